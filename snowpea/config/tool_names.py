@@ -2,9 +2,10 @@
 
 import posixpath
 import re
-import shlex
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import expand_home
@@ -15,7 +16,7 @@ SKILL_TOOL = "skill_view"
 NAMED_BY_PLUGINS = (SKILL_TOOL, "delegate_task")  # their subjects may be `plugin:name`
 
 
-class Counterpart(NamedTuple):
+class Counterpart(Struct, frozen=True):
     names: tuple[str, ...]  # the first is the one that hooks are given
     fields: dict[str, str] = {}  # ours: theirs, where they differ
     subject: str = ""  # our argument that a rule's brackets speak of, if no path or command
@@ -52,7 +53,6 @@ _OURS: dict[str, str | None] = {
     **{name.lower(): None for name in _WITHOUT_COUNTERPART},
     **{name.lower(): ours for ours, theirs in COUNTERPARTS.items() for name in theirs.names},
 }
-_RULE = re.compile(r"([\w.*-]+)\s*(?:\((.*)\))?", re.DOTALL)
 
 
 class ToolRule(NamedTuple):
@@ -63,7 +63,7 @@ class ToolRule(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "ToolRule":
-        if not (rule := _RULE.fullmatch(text.strip())):
+        if not (rule := re.fullmatch(r"([\w.*-]+)\s*(?:\((.*)\))?", text.strip(), re.DOTALL)):
             raise ConfigError(f"{text[:100]!r} is not of the form Tool or Tool(specifier)")
         specifier = (rule[2] or "").strip()
         return cls(our_name(rule[1]), "" if specifier == "*" else specifier)
@@ -92,6 +92,8 @@ def names_tool(pattern: str, tool: str) -> bool:
 def subject_of(tool: str, args: dict[str, Any]) -> str:
     """What `Task(reviewer)` or `WebFetch(domain:example.com)` is compared with."""
     if tool == COMMIT_TOOL:
+        import shlex
+
         return f"git commit -m {shlex.quote(str(args.get('message')))}"
     field = COUNTERPARTS[tool].subject if tool in COUNTERPARTS else ""
     subject = str(args.get(field) or "").strip()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import msgspec
-from msgspec import inspect
+from msgspec import inspect, structs
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document
@@ -13,7 +13,8 @@ from snowpea.config.rules import Rule
 
 T = TypeVar("T")
 
-_describe: Callable[[type], inspect.Type] = functools.cache(inspect.type_info)
+# Only the fields that a document holds are described: all of them would delay the daemon's start.
+_describe: Callable[[Any], inspect.Type] = functools.cache(inspect.type_info)
 
 
 def validate(path: str, document: Document, schema: type[T], notices: list[str]) -> T:
@@ -22,7 +23,7 @@ def validate(path: str, document: Document, schema: type[T], notices: list[str])
         return schema()
     found: list[str] = []
     try:
-        return msgspec.convert(_tidy(document, _describe(schema), "", found), schema, strict=False)
+        return msgspec.convert(_tidy_fields(document, schema, "", found), schema, strict=False)
     except (msgspec.ValidationError, ConfigError) as error:
         raise ConfigError(f"{path}: {str(error).replace('`$.', '`')}") from None
     finally:
@@ -31,7 +32,7 @@ def validate(path: str, document: Document, schema: type[T], notices: list[str])
 
 def spelled_as_known(document: Document, schema: type) -> Document:
     """The document with each known key in its proper spelling, so that a patch replaces it."""
-    return dict(_tidy(document, _describe(schema), "", None))
+    return _tidy_fields(document, schema, "", None)
 
 
 def _tidy(value: Any, kind: inspect.Type, place: str, notices: list[str] | None) -> Any:
@@ -58,8 +59,8 @@ def _tidy(value: Any, kind: inspect.Type, place: str, notices: list[str] | None)
                 if item is not None or notices is None  # null is as good as absent
             }
         case inspect.StructType(), dict():
-            value = _tidy_fields(value, kind, place, notices)
-            if place and notices is not None:
+            value = _tidy_fields(value, kind.cls, place, notices)
+            if notices is not None:
                 _check_here(value, kind.cls, place)
         case inspect.StructType(), str() if kind.cls is Rule and notices is not None:
             try:
@@ -79,9 +80,9 @@ def _check_here(document: Document, schema: type, place: str) -> None:
 
 
 def _tidy_fields(
-    document: Document, kind: inspect.StructType, place: str, notices: list[str] | None
+    document: Document, schema: type, place: str, notices: list[str] | None
 ) -> Document:
-    fields = {folded(field.encode_name): field for field in kind.fields}
+    fields = _fields_of(schema)
     tidy: Document = {}
     for key, value in document.items():
         field = fields.get(folded(key))
@@ -89,13 +90,18 @@ def _tidy_fields(
             raise ConfigError(f"`{f'{place}.{field.encode_name}'[1:]}` is given twice")
         if field:
             name = field.encode_name
-            tidy[name] = _tidy(value, field.type, f"{place}.{name}", notices)
+            tidy[name] = _tidy(value, _describe(field.type), f"{place}.{name}", notices)
             continue
         tidy[key] = value
         if notices is not None and (near := _nearest(folded(key), list(fields))):
             unknown = f"{place}.{key}"[1:]
             notices.append(f"unknown key `{unknown}`; did you mean `{fields[near].encode_name}`?")
     return tidy
+
+
+@functools.cache
+def _fields_of(schema: type) -> dict[str, structs.FieldInfo]:
+    return {folded(field.encode_name): field for field in structs.fields(schema)}
 
 
 def folded(key: str) -> str:

@@ -11,9 +11,7 @@ Scope = Literal["once", "session", "project", "always"]
 TurnReason = Literal["complete", "interrupted", "error", "denied", "timeout", "budget"]
 
 # An escaped backslash and a whole pair are matched first, so that group 1 is a lone half.
-_SURROGATE_ESCAPES = re.compile(
-    rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
-)
+_SURROGATE_ESCAPES = rb"(?i)\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f][0-9a-f]{2})"
 
 
 class Wire(msgspec.Struct, rename="camel", forbid_unknown_fields=True):
@@ -36,7 +34,7 @@ def now_ms() -> int:
 def without_lone_surrogates(json: bytes) -> bytes:
     """Replace escaped halves of surrogate pairs, which JSON allows and UTF-8 cannot hold."""
     mended = bytearray(json)  # in place, since `sub` would hold every piece at once
-    for found in _SURROGATE_ESCAPES.finditer(json):
+    for found in re.finditer(_SURROGATE_ESCAPES, json):
         if found[1]:
             mended[found.start() : found.end()] = rb"\ufffd"
     return bytes(mended)

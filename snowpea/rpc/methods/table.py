@@ -1,4 +1,4 @@
-"""Every method by name. Beyond the core, a family is loaded when it is first called."""
+"""Every method by name. A module is loaded when one of its methods is first called."""
 
 import functools
 import importlib
@@ -7,29 +7,32 @@ from typing import Any
 
 from snowpea.rpc.methods.base import Method
 
-CORE = ("system", "sessions", "models", "permissions", "catalog", "settings", "backends")
+_FIRST = ("system", "sessions")  # all that a plain turn calls
+# Each of these holds several families, so they are loaded together. Any other is named for its own.
+MIXED = ("models", "permissions", "catalog", "settings", "backends")
 _FAMILY_ALIASES = {"schedule": "job"}
 
 Table = dict[str, type[Method[Any]]]
 
 
 def find(name: str) -> type[Method[Any]] | None:
-    if found := _table(CORE).get(name):
+    if found := _table(_FIRST).get(name):
         return found
     family = name.partition(".")[0]
     family = _FAMILY_ALIASES.get(family, family)
-    return _table(tuple(each for each in _others() if each.partition("_")[0] == family)).get(name)
+    modules = tuple(each for each in _others() if each.partition("_")[0] == family)
+    return _table(modules).get(name) or _table(MIXED).get(name)
 
 
 def public_methods() -> Table:
-    every = _table((*CORE, *_others()))
+    every = _table((*_FIRST, *MIXED, *_others()))
     return {name: each for name, each in every.items() if each.callers in ("clients", "both")}
 
 
 @functools.cache
 def _others() -> list[str]:
     names = {name[:-3] for name in os.listdir(os.path.dirname(__file__)) if name.endswith(".py")}
-    return sorted(names - {"__init__", "base", "table", *CORE})
+    return sorted(names - {"__init__", "base", "table", *_FIRST, *MIXED})
 
 
 @functools.cache

@@ -10,35 +10,21 @@ from snowpea.config.errors import ConfigError
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import table
 from snowpea.rpc.methods.base import Method, handlers_in
-from snowpea.supervisor.handlers import (
-    backends,
-    catalog,
-    models,
-    permissions,
-    sessions,
-    settings,
-    system,
-)
 from snowpea.supervisor.sessions.session import Session
 
 if TYPE_CHECKING:
     from snowpea.supervisor.clients.peer import Peer
     from snowpea.supervisor.daemon import Daemon
 
-_CORE = {
-    method: function
-    for module in (backends, catalog, models, permissions, sessions, settings, system)
-    for method, function in handlers_in(vars(module)).items()
-}
-
 
 @functools.cache
 def handler_of(method: type) -> Any:
-    """Beyond the core, it is in the module here that is named like the method's own."""
-    if method in _CORE:
-        return _CORE[method]
-    module = importlib.import_module(f"{__package__}.{method.__module__.rpartition('.')[2]}")
-    return handlers_in(vars(module))[method]
+    """It is in the module here that is named like the method's own, or in one loaded with that."""
+    own = method.__module__.rpartition(".")[2]
+    handlers: dict[type, Any] = {}
+    for name in table.MIXED if own in table.MIXED else (own,):
+        handlers |= handlers_in(vars(importlib.import_module(f"{__package__}.{name}")))
+    return handlers[method]
 
 
 async def dispatch(
