@@ -18,6 +18,7 @@ from snowpea.config.files import (
 )
 from snowpea.config.home import Home
 from snowpea.config.layers import MCP_FILE, SETTINGS_FILES, read_layers
+from snowpea.config.paths import is_within
 from snowpea.config.project import Project
 from snowpea.config.routing import routing_of
 from snowpea.config.settings import ProjectSettings, ProviderSettings, Settings
@@ -57,7 +58,7 @@ def edit_project(home: Home, project: Project, path: str, edit: Edit) -> None:
     folder = os.path.realpath(os.path.dirname(path))
     if folder == home.path:
         raise ConfigError(f"{project.root} can have no project settings: it holds the snowpea home")
-    if os.path.commonpath([project.root, os.path.realpath(path)]) != project.root:
+    if not is_within(os.path.realpath(path), project.root):
         raise ConfigError(f"{path} is a link that leads out of the project")
     old = read_document(path)
     before = read_layers(home, project.root, path, old, [])

@@ -1,5 +1,6 @@
 """All that tools need from the place where they act."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Literal, Protocol
 
@@ -13,6 +14,11 @@ SignalName = Literal["TERM", "KILL", "INT", "HUP", "QUIT", "USR1", "USR2"]
 
 MAX_READ_BYTES = 10 << 20
 LOST_CODE = 255  # of a command whose backend was lost
+
+
+def printed_line(output: bytes) -> str:
+    """A command's one line, such as a path, which may end in a space or not be UTF-8."""
+    return os.fsdecode(output.removesuffix(b"\n"))
 
 
 class Entry(Struct, frozen=True):

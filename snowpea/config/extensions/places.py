@@ -11,6 +11,7 @@ from snowpea.config.extensions.claude_plugins import active_plugins
 from snowpea.config.extensions.plugins import Plugin, visible_names
 from snowpea.config.home import Home
 from snowpea.config.layers import personal_folders
+from snowpea.config.paths import is_within
 from snowpea.config.project import folders_down
 
 BUILT_IN = f"{os.path.dirname(__file__)}/built_in"
@@ -55,7 +56,7 @@ class Place(Struct, frozen=True):
 
     def check_link(self, path: str) -> None:
         """A project may link to shared definitions, but not to the user's other documents."""
-        if self.project and not (target := os.path.realpath(path)).startswith(f"{self.project}/"):
+        if self.project and not is_within(target := os.path.realpath(path), self.project):
             *folders, name = target.split("/")
             # All that lies beside a skill can be read, so its link must lead to a real one.
             opens_folder = os.path.basename(path) in SKILL_FILES

@@ -7,6 +7,7 @@ from msgspec import Struct
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home
+from snowpea.config.paths import is_within
 
 MANIFESTS = (".claude-plugin/plugin.json", "plugin.json")
 MARKETPLACE_FILE = ".claude-plugin/marketplace.json"
@@ -117,7 +118,7 @@ def inside(root: str, path: str) -> str:
     """Resolve a path that a manifest gives, which may not lead out of `root`."""
     relative = path.removeprefix("${CLAUDE_PLUGIN_ROOT}/").replace("\0", "")
     resolved = os.path.realpath(os.path.join(root, relative))
-    if not f"{resolved}/".startswith(f"{root}/"):
+    if not is_within(resolved, root):
         raise ConfigError(f"the path {path!r} leads outside {root}")
     return resolved
 

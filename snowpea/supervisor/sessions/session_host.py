@@ -1,12 +1,12 @@
 """Serves a session's worker: its history, its turns' requests, and when it goes."""
 
-import os
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import trio
 
 from snowpea.config.home import MARKER_VARIABLE
+from snowpea.config.paths import is_within
 from snowpea.rpc import events, pipe
 from snowpea.rpc.asking import Answers
 from snowpea.rpc.errors import RpcError
@@ -191,7 +191,7 @@ class SessionHost:
         root = self._session.root
         for other in self._daemon.writers:
             theirs = other._session.root
-            near = os.path.commonpath((root, theirs)) in (root, theirs)
+            near = is_within(root, theirs) or is_within(theirs, root)
             if other._keeper() is not self._keeper() and near and other._worker.is_usable:
                 self._mark_shared()
                 other._mark_shared()

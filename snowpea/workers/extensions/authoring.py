@@ -8,6 +8,7 @@ from msgspec import Struct
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.front_matter import parse_page
 from snowpea.config.files import write_atomically
+from snowpea.config.paths import is_within
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import MessageDone
 from snowpea.rpc.methods.skill import ReloadSkills
@@ -17,7 +18,6 @@ from snowpea.workers.context.summary import summarise
 from snowpea.workers.conversation import AssistantMessage
 from snowpea.workers.model import Model
 from snowpea.workers.permissions.access import Access
-from snowpea.workers.permissions.paths import within
 from snowpea.workers.prompts import prompt
 from snowpea.workers.state import SessionState
 
@@ -87,7 +87,7 @@ async def _free_path(state: SessionState, wish: Wish, name: str) -> str:
     root, is_global = state.sites.host_places[0], "global" in wish.flags
     folder = state.workspace.home.path if is_global else f"{root}/.snowpea"
     path = await state.sites.local.resolve(f"{folder}/skills/{name}/SKILL.md", "/")
-    if not (is_global or within([root], path)):
+    if not (is_global or is_within(path, root)):
         raise ConfigError(f"{folder}/skills leads out of the project, to {path}")
     verdict = await state.gate.judge("write_file", "write", Access(writes=(path,)))
     if verdict.action == "deny":

@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from snowpea.config.extensions.skills import Skill
 from snowpea.config.extensions.template import with_variables
+from snowpea.config.paths import is_within
 from snowpea.workers.notes.instructions import imports_in
 from snowpea.workers.permissions.access import Access
-from snowpea.workers.permissions.paths import within
 from snowpea.workers.state import SessionState
 from snowpea.workers.tools.files import is_binary
 from snowpea.workers.tools.reading import ListDir, ReadFile
@@ -40,7 +40,7 @@ async def _on_this_machine(state: SessionState, skill: Skill, name: str, room: i
     disk = state.sites.local
     path, kind = await disk.find(name, skill.folder)
     if kind != "file" or not (
-        within([await disk.resolve(skill.folder, "/")], path)
+        is_within(path, await disk.resolve(skill.folder, "/"))
         or (not skill.place.project and name.startswith(("/", "~/")))
     ):
         return None
@@ -58,7 +58,7 @@ async def _in_workspace(state: SessionState, name: str, may_leave: bool) -> str 
     assert calls
     await calls.settle(for_a_call=True)
     path, kind = await state.workspace.backend.find(name, state.workspace.workdir)
-    if kind is None or not (may_leave or within(state.policy.roots, path)):
+    if kind is None or not (may_leave or is_within(path, *state.policy.roots)):
         return None
     tool = ListDir(name) if kind == "folder" else ReadFile(name)
     verdict = await state.gate.judge(tool.name, "read", Access(reads=(path,)))

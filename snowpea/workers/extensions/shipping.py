@@ -6,7 +6,7 @@ import tarfile
 
 import trio
 
-from snowpea.workers.permissions.paths import within
+from snowpea.config.paths import is_within
 from snowpea.workers.state import SessionState
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.running import capture
@@ -20,7 +20,7 @@ _UNPACK = 'mkdir "$0" && tar -xzof - -C "$0"'
 async def ship(state: SessionState, folder: str) -> str:
     """Where the backend's programs find this folder of ours. Raises OSError and ToolError."""
     site, backend = state.sites.wanted, state.workspace.backend
-    if site is None or (site.mirrors_workdir and within(state.policy.roots[:1], folder)):
+    if site is None or (site.mirrors_workdir and is_within(folder, state.policy.roots[0])):
         return folder
     archive = await trio.to_thread.run_sync(_packed, state, folder)
     copy = await backend.scratch(folder)

@@ -8,6 +8,7 @@ import msgspec
 import trio
 
 from snowpea.config.hooks import fingerprint
+from snowpea.config.paths import is_within
 from snowpea.config.rules import Hook
 from snowpea.rpc.backend import Backend, Stream
 from snowpea.rpc.errors import RpcError
@@ -17,7 +18,6 @@ from snowpea.workers.hooks import inputs
 from snowpea.workers.hooks.matching import concerns, success_of
 from snowpea.workers.hooks.replies import Ended, HookFailed, name_of, ruling_of
 from snowpea.workers.hooks.ruling import Ruling, Use
-from snowpea.workers.permissions.paths import within
 from snowpea.workers.records import Learned
 from snowpea.workers.state import SessionState
 from snowpea.workers.tools.running import stop
@@ -67,7 +67,7 @@ class _Run:
         is_contained = site is not None and site.mirrors_workdir
         self._in_container = is_contained and not hook.is_personal
         # A subagent may work in a worktree of its own.
-        self._folder = hook.project if within([root], hook.project) else root
+        self._folder = hook.project if is_within(hook.project, root) else root
         if is_contained and hook.is_personal:
             self._folder = hook.user_home
 

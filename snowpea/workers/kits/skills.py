@@ -7,11 +7,11 @@ import msgspec
 from msgspec import Meta, field
 
 from snowpea.config.extensions.skills import Skill, load_skills
+from snowpea.config.paths import is_within
 from snowpea.rpc.methods.skill import InstallSkill, RemoveSkill, SearchSkills
 from snowpea.workers.extensions.index import places_of
 from snowpea.workers.extensions.skills import find_skill, invoke
 from snowpea.workers.permissions.access import Access
-from snowpea.workers.permissions.paths import within
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 from snowpea.workers.tools.files import is_binary
 from snowpea.workers.tools.output import listing
@@ -45,7 +45,7 @@ class SkillView(Tool):
         elif not skill.has_folder:
             raise ToolError(f"{skill.name} has no other files")
         path, kind = await disk.find(self.file, skill.folder)
-        if not within([top], path):
+        if not is_within(path, top):
             raise ToolError(f"{self.file} is outside the skill's folder")
         verdict = await state.gate.judge("read_file", "read", Access(reads=(path,)))
         if verdict.action == "deny":

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Iterable
 
+from snowpea.config.paths import below
 from snowpea.config.project import folders_down
 from snowpea.config.rules import Mode
 from snowpea.config.settings import AgentSettings
@@ -46,7 +47,7 @@ class Briefing:
         self._state.tell("place", "\n".join(place))
         if not self._settings.ignore_context_files:
             await self._instructions.tell_personal()
-            inside = [path for path in touched if path.startswith(f"{root}/")]
+            inside = [path for path in touched if below(root, path)]
             for leaf in (workdir, *inside):
                 for folder in folders_down(root, leaf):
                     await self._instructions.tell_of(folder)

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from snowpea.config.layers import claude_home
+from snowpea.config.paths import is_within
 from snowpea.config.settings import AgentSettings
 from snowpea.rpc.events import Warned
 from snowpea.workers.notes.rule_files import RuleFile, rule_paths
 from snowpea.workers.permissions.access import Access
-from snowpea.workers.permissions.paths import within
 from snowpea.workers.records import BYTES_IN_A_TOKEN, characters_in
 from snowpea.workers.state import SessionState
 
@@ -128,8 +128,8 @@ class Instructions:
 
         # The host stands in for a container that is yet to open, and must show no more than it.
         target = await backend.resolve(path, "/")
-        if not within(state.policy.roots[:1], target) or within(
-            [state.workspace.home.path], target
+        if not is_within(target, state.policy.roots[0]) or is_within(
+            target, state.workspace.home.path
         ):
             raise FileNotFoundError(path)
         return read_without_links(target, limit), target
@@ -163,7 +163,7 @@ class Instructions:
     def _may_import(self, target: str) -> bool:
         """A cloned project must not put the user's other files into the prompt."""
         is_note = self._claude_home == os.path.dirname(target) and target.endswith(".md")
-        return is_note or within(self._state.policy.roots, target)
+        return is_note or is_within(target, *self._state.policy.roots)
 
     def _is_new(self, site: str, path: str) -> bool:
         is_new = (site, path) not in self._visited

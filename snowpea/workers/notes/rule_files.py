@@ -6,8 +6,8 @@ from contextlib import suppress
 from msgspec import Struct
 
 from snowpea.config.errors import ConfigError
+from snowpea.config.paths import below
 from snowpea.rpc.backend import Backend
-from snowpea.workers.permissions.paths import below
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.globs import Glob, alternatives
 

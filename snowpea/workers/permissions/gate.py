@@ -5,10 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from snowpea.config.home import Home
+from snowpea.config.paths import is_within
 from snowpea.config.rules import Mode, Policy, Rule, Tag
 from snowpea.rpc.backend import Backend
 from snowpea.workers.permissions.access import Access, Verdict
-from snowpea.workers.permissions.paths import PathRules, exact_rules, followed, within
+from snowpea.workers.permissions.paths import PathRules, exact_rules, followed
 from snowpea.workers.permissions.protected import Protected
 from snowpea.workers.permissions.restrictions import Restrictions, rule_for
 
@@ -30,7 +31,7 @@ class Gate:
         self._project = policy.roots[0]
         self._user_home = user_home or os.path.expanduser("~")
         self._protected = Protected(home, self._project, backend)
-        self._hides_home = within(policy.roots, home.path)
+        self._hides_home = is_within(home.path, *policy.roots)
         self._denied = self.restrictions("deny", policy.deny)
         self._doubted = self.restrictions("ask", policy.ask)
 
@@ -109,7 +110,7 @@ class Gate:
             )
         else:
             return Verdict("allow", tag)
-        outside = [path for path in paths if not within(free, path)]
+        outside = [path for path in paths if not is_within(path, *free)]
         kinds = ("path", "write" if access.writes else "read")
         rules = [rule for rule in self._policy.allow if rule.target in kinds]
         if outside and rules:

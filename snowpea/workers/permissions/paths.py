@@ -5,22 +5,13 @@ import re
 from collections.abc import Iterable
 from functools import cached_property
 
+from snowpea.config.paths import below
 from snowpea.config.rules import MAX_PATTERN_CHARS, Rule
 from snowpea.rpc.backend import Backend
 
 MAX_RESOLVED_PATHS = 256  # each costs a round trip on a remote backend
 
 _WILDCARD = re.compile(r"[*?\[\\]")
-
-
-def below(folder: str, path: str) -> str | None:
-    """The part of `path` after `folder`: "" for the folder itself, None for a path outside."""
-    prefix = folder.rstrip("/") + "/"
-    return path[len(prefix) :] if (path + "/").startswith(prefix) else None
-
-
-def within(folders: Iterable[str], path: str) -> bool:
-    return any(below(folder, path) is not None for folder in folders)
 
 
 async def followed(backend: Backend, path: str) -> str:

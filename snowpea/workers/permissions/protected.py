@@ -6,8 +6,9 @@ Names are compared without regard to letter case, as some disks do.
 import posixpath
 
 from snowpea.config.home import Home
+from snowpea.config.paths import below, is_within
 from snowpea.rpc.backend import Backend
-from snowpea.workers.permissions.paths import below, followed, within
+from snowpea.workers.permissions.paths import followed
 
 _CONFIG_NAMES = (".snowpea", ".claude", ".claude.json", ".mcp.json", ".git")
 # Each may be a link to a place with an innocent name.
@@ -39,7 +40,7 @@ class Protected:
         for path in dict.fromkeys(paths):
             if (
                 self._has_config_name(path)
-                or within(link_targets, path.casefold())
+                or is_within(path.casefold(), *link_targets)
                 or await self._in_bare_repository(path)
             ):
                 return path

@@ -27,10 +27,6 @@ def shown(workspace: Workspace, path: str) -> str:
     return printable(path.removeprefix(posixpath.join(workspace.workdir, "")))
 
 
-def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(posixpath.join(folder, ""))
-
-
 async def locate(workspace: Workspace, path: str) -> str:
     """Resolve a path. A name that does not exist stands for the only one that looks the same."""
     return (await find(workspace, path))[0]

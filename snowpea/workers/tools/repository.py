@@ -9,6 +9,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from snowpea.config.git import NO_FETCHING
+from snowpea.rpc.backend import printed_line
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.running import Captured, capture
 from snowpea.workers.tools.workspace import Workspace
@@ -59,7 +60,7 @@ class Repository(Struct, frozen=True):
 
     @classmethod
     async def open(cls, workspace: Workspace) -> "Repository":
-        top = _line(
+        top = printed_line(
             await cls(workspace, workspace.workdir, [])._run(["rev-parse", "--show-toplevel"])
         )
         unconfigured = cls(workspace, top, [])
@@ -100,7 +101,7 @@ class Repository(Struct, frozen=True):
 
     async def commit_programs(self) -> list[str]:
         """The hooks, and the repository's own settings, through which a commit runs programs."""
-        folder = self.path(_line(await self._run(["rev-parse", "--git-path", "hooks"])))
+        folder = self.path(printed_line(await self._run(["rev-parse", "--git-path", "hooks"])))
         backend = self.workspace.backend
         hooks = [f"{name} hook" for name in _COMMIT_HOOKS if await backend.stat(f"{folder}/{name}")]
         return hooks + [
@@ -130,10 +131,6 @@ class Repository(Struct, frozen=True):
 def literal(path: str) -> str:
     """A pathspec in which no character is special."""
     return f":(literal){path}"
-
-
-def _line(output: bytes) -> str:
-    return os.fsdecode(output.removesuffix(b"\n"))
 
 
 def _fields(output: bytes) -> list[str]:

@@ -7,10 +7,10 @@ from collections.abc import AsyncGenerator
 
 from msgspec import Struct
 
+from snowpea.config.paths import is_within
 from snowpea.rpc.backend import Backend
 from snowpea.workers.tools import globs
 from snowpea.workers.tools.globs import Glob
-from snowpea.workers.tools.paths import is_within
 from snowpea.workers.tools.workspace import Workspace
 
 _MAX_IGNORE_BYTES = 1 << 20

@@ -9,8 +9,9 @@ from contextlib import suppress
 import trio
 from msgspec import Struct
 
+from snowpea.config.paths import is_within
 from snowpea.rpc.backend import MAX_READ_BYTES, Backend, Entry
-from snowpea.workers.tools.paths import is_within, printable, shown
+from snowpea.workers.tools.paths import printable, shown
 from snowpea.workers.tools.workspace import Workspace
 from snowpea.workers.undo.changes import ABSENT, State
 from snowpea.workers.undo.store import Store

@@ -5,10 +5,10 @@ from contextlib import contextmanager, suppress
 
 import trio
 
+from snowpea.config.paths import is_within
 from snowpea.rpc.backend import Entry
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.permissions.paths import followed
-from snowpea.workers.tools.paths import is_within
 from snowpea.workers.tools.workspace import Workspace
 from snowpea.workers.undo.commands import moves_files, named_paths
 from snowpea.workers.undo.files import describe, is_under_any, naming, off_limits, stamp_of

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from snowpea.config.paths import is_within
 from snowpea.rpc.backend import Entry
-from snowpea.workers.tools.paths import is_within
 from snowpea.workers.tools.workspace import Workspace
 from snowpea.workers.undo.changes import ABSENT, State
 from snowpea.workers.undo.files import (

@@ -5,9 +5,9 @@ import posixpath
 from abc import ABC, abstractmethod
 from contextlib import suppress
 
+from snowpea.config.paths import is_within
 from snowpea.rpc.backend import Entry
 from snowpea.workers.tools.base import ToolError
-from snowpea.workers.tools.paths import is_within
 from snowpea.workers.tools.workspace import Workspace
 from snowpea.workers.undo.checkout import Checkout, Loose
 from snowpea.workers.undo.files import folders_above, is_under_any, off_limits

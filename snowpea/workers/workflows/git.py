@@ -1,13 +1,12 @@
 """Git for worktrees and merges. It runs no hook, and never strays into another checkout."""
 
-import os
 import re
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from snowpea.config.git import NO_FETCHING
-from snowpea.rpc.backend import Backend
+from snowpea.rpc.backend import Backend, printed_line
 from snowpea.rpc.errors import RpcError
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.repository import WRITE_TIMEOUT_SEC
@@ -123,7 +122,7 @@ class Git(Struct, frozen=True):
 
 
 def _text(done: Captured) -> str:
-    return os.fsdecode(done.stdout.removesuffix(b"\n"))
+    return printed_line(done.stdout)
 
 
 def _complaint(done: Captured) -> str:

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from snowpea.config.extensions.front_matter import one_line
-from snowpea.workers.tools.paths import is_within
+from snowpea.config.paths import is_within
 from snowpea.workers.workflows.orchestration import Brief, Run
 
 Id = Annotated[str, Meta(pattern="^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=40)]

@@ -4,8 +4,9 @@ import posixpath
 
 from msgspec import Struct
 
+from snowpea.config.paths import is_within
 from snowpea.workers.tools.base import ToolError
-from snowpea.workers.tools.paths import is_within, printable
+from snowpea.workers.tools.paths import printable
 from snowpea.workers.workflows.git import Git
 
 _OF_TEAMS = "snowpea/team-"

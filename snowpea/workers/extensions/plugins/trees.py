@@ -12,7 +12,7 @@ from typing import IO
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.plugins import inside
-from snowpea.workers.permissions.paths import within
+from snowpea.config.paths import is_within
 
 MAX_FILES = 20_000
 MAX_BYTES = 200 * 2**20
@@ -47,11 +47,11 @@ def copy_tree(source: str, target: str, boundary: str, home: str) -> None:
 
     def copy(path: str, to: str, depth: int) -> None:
         real, name = os.path.realpath(path), os.path.relpath(to, target)
-        if not within([boundary], real):
+        if not is_within(real, boundary):
             raise ConfigError(f"the link {name} leads outside the plugin")
         if depth > MAX_DEPTH:
             raise ConfigError(f"the plugin's folders are nested deeper than {MAX_DEPTH} levels")
-        if os.path.islink(path) and within([source], real):
+        if os.path.islink(path) and is_within(real, source):
             writer.count()
             twin = os.path.join(target, os.path.relpath(real, source))
             os.symlink(os.path.relpath(twin, os.path.dirname(to)), to)

@@ -2,8 +2,9 @@
 
 import posixpath
 
+from snowpea.config.paths import is_within
 from snowpea.rpc.backend import Backend
-from snowpea.workers.permissions.paths import followed, within
+from snowpea.workers.permissions.paths import followed
 from snowpea.workers.permissions.shell.plain import NotPlain, input_files
 from snowpea.workers.permissions.shell.syntax import Command
 
@@ -17,7 +18,7 @@ async def visited_folders(
 
     async def resolve_inside(path: str) -> str:
         resolved = await followed(backend, path)
-        if not within(roots, resolved):
+        if not is_within(resolved, *roots):
             raise NotPlain(f"reaches {resolved}, outside the project")
         return resolved
 
