@@ -1,5 +1,6 @@
 """The search providers, as data, and where a query for one of them goes."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -8,6 +9,8 @@ from msgspec import Struct, structs
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.snapshot import Snapshot, checked_url
+
+SNIPPET_CHARS = 600
 
 
 class SearchProvider(Struct, frozen=True):
@@ -21,6 +24,18 @@ class SearchProvider(Struct, frozen=True):
     key_header: tuple[str, str] = ("x-api-key", "")  # its name, and what precedes the key
     results: tuple[str, ...] = ("results",)  # the way to the list in an answer
     snippets: tuple[str, ...] = ("content",)  # a result's first such field counts
+    escapes_html: bool = False
+
+
+def _brave_fields(query: str, limit: int) -> dict[str, Any]:
+    if len(query) > 400 or len(query.split()) > 50:  # its own refusal need not say why
+        raise ConfigError("it takes up to 400 characters and 50 words; shorten the query")
+    return {"q": query, "count": limit, "result_filter": "web", "text_decorations": False}
+
+
+def _searxng_fields(query: str, limit: int) -> dict[str, Any]:
+    """Unless it is quoted, a word that starts with !! asks for a redirect to another site."""
+    return {"q": re.sub(r'(?<!\S)!![^\s"]*', r'"\g<0>"', query), "format": "json"}
 
 
 _PARALLEL = SearchProvider(
@@ -38,9 +53,13 @@ _KEENABLE = SearchProvider(
     "Keenable",
     "https://api.keenable.ai",
     path="/v1/search",
-    fields=lambda query, limit: {"query": query, "max_results": limit},
+    fields=lambda query, limit: {
+        "query": query,
+        "max_results": limit,
+        "snippet_max_length": SNIPPET_CHARS,
+    },
     key_variable="KEENABLE_API_KEY",
-    snippets=("snippet", "description"),
+    snippets=("snippet",),
 )
 _TAVILY = SearchProvider(
     "Tavily",
@@ -55,11 +74,12 @@ _BRAVE = SearchProvider(
     "https://api.search.brave.com",
     path="/res/v1/web/search",
     method="GET",
-    fields=lambda query, limit: {"q": query, "count": limit, "text_decorations": False},
+    fields=_brave_fields,
     key_variable="BRAVE_API_KEY",
     key_header=("x-subscription-token", ""),
     results=("web", "results"),
     snippets=("description",),
+    escapes_html=True,
 )
 _WITH_A_FREE_TIER = {
     "parallel": _PARALLEL,
@@ -89,10 +109,7 @@ PROVIDERS = {
         for name, each in _WITH_A_FREE_TIER.items()
     },
     "searxng": SearchProvider(
-        "Your SearXNG server",
-        path="/search",
-        method="GET",
-        fields=lambda query, limit: {"q": query, "format": "json"},
+        "Your SearXNG server", path="/search", method="GET", fields=_searxng_fields
     ),
 }
 

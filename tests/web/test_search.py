@@ -23,9 +23,9 @@ APIS = {
     ),
     "keenable_free": (
         "POST /v1/search",
-        {"query": QUERY, "max_results": 3},
+        {"query": QUERY, "max_results": 3, "snippet_max_length": 600},
         ("x-api-key", KEY),
-        {"results": [PAGE | {"snippet": "", "description": "Sow early."}]},
+        {"results": [PAGE | {"snippet": "Sow early.", "description": None}]},
     ),
     "tavily": (
         "POST /search",
@@ -35,15 +35,18 @@ APIS = {
     ),
     "brave_free": (
         "GET /res/v1/web/search",
-        {"q": [QUERY], "count": ["3"], "text_decorations": ["false"]},
+        {"q": [QUERY], "count": ["3"], "result_filter": ["web"], "text_decorations": ["false"]},
         ("x-subscription-token", KEY),
-        {"web": {"results": [PAGE | {"description": "Sow early."}]}},
+        {"web": {"results": [PAGE | {"description": "Sow early&#x2E;"}]}},
     ),
     "searxng": (
         "GET /search",
         {"q": [QUERY], "format": ["json"]},
         ("x-api-key", None),
-        {"results": [PAGE | {"content": "Sow early."}]},
+        {
+            "results": [{"title": "No page", "url": None}, PAGE | {"content": "Sow early."}],
+            "unresponsive_engines": [["bing", "timeout"]],
+        },
     ),
 }
 
@@ -84,6 +87,58 @@ def test_a_refusal_names_its_cause_and_no_other_provider_is_asked(sp, site, stat
     done = sp.run("search", "test", "peas")
     assert done.returncode == 2 and said in done.stderr and KEY not in done.stderr
     assert len(site.requests) == 1
+
+
+def ask(sp, site, name, query="peas"):
+    sp.settings(search={"provider": name, "urls": {name: site.url}})
+    sp.env |= {"BRAVE_API_KEY": KEY, "KEENABLE_API_KEY": KEY}
+    return sp.run("search", "test", query)
+
+
+@pytest.mark.parametrize(
+    ("name", "soon", "body", "late"),
+    [
+        ("keenable_free", {"retry_after": "0"}, "rate_limit_per_hour", {"retry_after": "3000"}),
+        ("brave_free", {"x_ratelimit_reset": "0, 9000"}, "QUOTA_LIMITED", None),
+    ],
+)
+def test_a_short_rate_limit_is_waited_out_and_a_long_one_is_not(sp, site, name, soon, body, late):
+    route, *_, results = APIS[name]
+    answers = iter([("wait", 429, soon), (results, 200, {}), (body, 429, late or soon)])
+
+    def serve(request):
+        content, status, headers = next(answers)
+        request.answer(content, status, **headers)
+
+    site.routes[route.split()[1]] = serve
+    assert PAGE["url"] in ask(sp, site, name).stdout
+    assert f"its rate limit: {body}" in ask(sp, site, name).stderr
+    assert len(site.requests) == 3
+
+
+def test_brave_is_not_sent_a_query_past_its_limits_and_may_find_nothing(sp, site):
+    site.serves("/res/v1/web/search", {"type": "search"})
+    for query in ("p" * 401, "pea " * 51):
+        assert "400 characters and 50 words" in ask(sp, site, "brave", query).stderr
+    assert not site.requests
+    assert ask(sp, site, "brave", " ".join(["pea"] * 50)).returncode == 0
+
+
+def test_a_long_refusal_is_read_to_its_end_and_keeps_no_part_of_the_key(sp, site):
+    path = "/res/v1/web/search"
+    site.serves(path, {"detail": "x" * 700, "code": "SUBSCRIPTION_TOKEN_INVALID"}, status=422)
+    assert "set BRAVE_API_KEY" in ask(sp, site, "brave").stderr
+    site.serves(path, KEY * 100, status=500)
+    assert KEY[:4] not in ask(sp, site, "brave").stderr
+
+
+def test_searxng_gets_no_order_to_redirect_and_its_failures_are_named(sp, site):
+    site.serves("/search", {"results": [], "unresponsive_engines": [["google", "CAPTCHA"]]})
+    assert "google (CAPTCHA)" in ask(sp, site, "searxng", "js !!value, or !! a!!b").stderr
+    assert parse_qs(urlsplit(site.requests[0].path).query)["q"] == ['js "!!value," or "!!" a!!b']
+    for status, said in {403: "search.formats", 429: "pass_ip", 308: "https://far.test"}.items():
+        site.serves("/search", "", status=status, location="https://far.test")
+        assert said in ask(sp, site, "searxng").stderr
 
 
 def test_a_missing_key_is_named_before_anything_is_sent(sp, site):
