@@ -1,5 +1,7 @@
 """The home's settings and credentials at one moment, and the URLs and keys that they give."""
 
+import functools
+import json
 from collections.abc import Iterator, Mapping
 from urllib.parse import urlsplit
 
@@ -57,9 +59,9 @@ class Snapshot(Struct, frozen=True):
 
 
 def load_snapshot(home: Home) -> Snapshot:
-    notices: list[str] = []
     document = read_document(home.settings)
-    settings = validate(home.settings, document, Settings, notices)
+    settings, remarks = _validated(home.settings, json.dumps(document))
+    notices = list(remarks)
     snapshot = Snapshot(document, settings, read_credentials(home.credentials), notices)
     if "defaultmode" in map(folded, document):
         notices.append(f"{home.settings}: `defaultMode` counts only in a project's settings")
@@ -68,6 +70,12 @@ def load_snapshot(home: Home) -> Snapshot:
             snapshot.credentials[name] = Credential(token, settings.provider(name).base_url)
             notices.append(f"{home.settings} holds a secret ({name}); `snowpea setup` moves it out")
     return snapshot
+
+
+@functools.lru_cache(maxsize=1)  # nearly every call reads the settings, and few find them changed
+def _validated(path: str, text: str) -> tuple[Settings, list[str]]:
+    notices: list[str] = []
+    return validate(path, json.loads(text), Settings, notices), notices
 
 
 def key_variable_in(env: Mapping[str, str], vendor: Vendor) -> str | None:

@@ -88,10 +88,13 @@ class Configuration:
             return before, self._rules_of(sessions)
 
         before, after = await trio.to_thread.run_sync(apply, limiter=self._thread)
+        changes = {
+            place: now.differences(before.get(place, now)) | {*meant}
+            for place, now in after.items()
+        }
         for session in sessions:
-            if now := after.get(place := self._place(session)):
-                changed = now.differences(before.get(place, now)) | {*meant}
-                session.rules = session.rules.tightened(now, changed)
+            if changed := changes.get(place := self._place(session)):
+                session.rules = session.rules.tightened(after[place], changed)
                 session.share_policy()
         await self.reload()
 

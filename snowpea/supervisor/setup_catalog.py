@@ -26,7 +26,7 @@ async def catalog_of(
     for row in tools:
         if row.category != ALWAYS_ENABLED:
             categories.setdefault(row.category, []).append(row)
-    categories.setdefault("mcp", [])  # else a list that is saved now would shut out later servers
+    categories["mcp"] = []  # else a list that is saved now would shut out later servers
     return models.Catalog(
         [_vendor_entry(row) for row in providers],
         [_category_entry(snapshot, name, rows) for name, rows in categories.items()],

@@ -66,3 +66,4 @@ class DescribeTools(Method[ToolList]):
     settings: Settings
     env: dict[str, str]
     workdir: str | None
+    with_servers: bool = True

@@ -123,9 +123,9 @@ async def on_show_catalog(
     from snowpea.supervisor.setup_catalog import catalog_of
 
     providers = (await on_list_providers(daemon, None, models.ListProviders(params.env))).providers
-    tools = (await on_list_tools(daemon, None, catalog.ListTools(env=params.env))).tools
-    _snapshot, env = await _circumstances(daemon, params.env)
-    return await catalog_of(daemon, env, providers, tools)
+    snapshot, env = await _circumstances(daemon, params.env)
+    built_in = catalog.DescribeTools(snapshot.settings, env, None, with_servers=False)
+    return await catalog_of(daemon, env, providers, (await daemon.utility.call(built_in)).tools)
 
 
 def _row(

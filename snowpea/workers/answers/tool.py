@@ -17,6 +17,8 @@ async def on_describe(home: Home, link: Link, params: DescribeTools) -> ToolList
         rows += (
             row_of(each, kit.why_inactive(each.spec.name, settings, env)) for each in kit.offers()
         )
+    if not params.with_servers:
+        return ToolList(rows)
     for server in await link.call(Usable(workdir=params.workdir, client_env=env)):
         if server.launch:
             why_off = settings.tools.why_off(CATEGORY)
