@@ -28,6 +28,15 @@ def test_isolated_children_leave_their_work_on_branches(sp, vendor):
     assert sp.git("worktree", "list").count("\n") == 1
 
 
+def test_its_ignored_files_are_kept_and_named(sp):
+    (sp.project / ".git/info/exclude").write_text("*.csv\n")
+    cast(sp.model, work=[write("a.csv"), calls("shell", command="echo b > b.csv")])
+    done = sp.run("-c", "$loner work", "--mode", "auto")
+    (kept,) = sp.project.glob(".snowpea/worktrees/*.ignored")
+    assert f"{kept}: a.csv, b.csv" in done.stdout
+    assert ((kept / "a.csv").read_text(), (kept / "b.csv").read_text()) == ("a.csv", "b\n")
+
+
 def test_one_that_is_cut_off_keeps_its_worktree(sp):
     wait = calls("shell", command=f"echo $$ > {sp.home}/pid; sleep 300")
     cast(sp.model, work=[write("a"), wait])

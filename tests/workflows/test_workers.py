@@ -173,6 +173,19 @@ def test_a_file_that_git_ignores_is_neither_merged_nor_lost(sp, cast, repo):
     assert sp.git("ls-files", "*.py") == "b.py\n"
 
 
+def test_ignored_files_that_commands_made_outlast_the_worktree_but_caches_do_not(sp, cast, repo):
+    (repo / ".git/info/exclude").write_text("lib/\n*.env\n*.pyc\n/target\n")
+    made = "mv mine.txt lib; echo key > 'new/-a b.env'; touch new/a.pyc target/a"
+    cast.play(workers_plan=plan(task("A", f"mkdir lib new target; {made}")), workers_task=obey)
+    done = run_workers(sp, 1)
+    assert (done.returncode, (repo / "mine.txt").exists()) == (0, False), done.stderr
+    (kept,) = repo.glob(".snowpea/worktrees/tm*")
+    files = {str(it.relative_to(kept)): it.read_text() for it in kept.rglob("*") if it.is_file()}
+    assert files == {"lib/mine.txt": "committed\n", "new/-a b.env": "key\n"}
+    assert f"{kept}: lib/, new/-a b.env" in done.stderr
+    assert (sp.git("status", "--porcelain"), sp.git("worktree", "list").count("\n")) == ("", 1)
+
+
 def test_a_team_that_changes_nothing_is_unfinished(sp, cast, repo):
     cast.play(workers_plan=plan(task("A", "write")), workers_task=["All done!"])
     done = run_workers(sp, 1)
@@ -251,6 +264,7 @@ def test_the_projects_rules_hold_in_the_worktrees(sp, cast, repo):
 @pytest.fixture
 def halfway(sp, cast, repo):
     """A session whose team has merged A, and is in the middle of B."""
+    (repo / ".git/info/exclude").write_text(".env\n")
     reached = threading.Event()
 
     def stall(request):
@@ -260,7 +274,9 @@ def halfway(sp, cast, repo):
     cast.play(
         workers_plan=plan(task("A", "echo a > a.txt"), task("B", "hang", "A")),
         workers_task=lambda brief: (
-            [write("b.txt", "b"), stall] if section(brief, "your_part") == "hang" else obey(brief)
+            [write("b.txt", "b"), write(".env", "b"), stall]
+            if section(brief, "your_part") == "hang"
+            else obey(brief)
         ),
     )
     session = sp.session()
@@ -277,6 +293,7 @@ def assert_all_is_on_branches(sp):
     assert (board["state"], a["status"], b["status"]) == ("failed", "merged", "failed")
     assert sp.git("show", f"{board['branch']}:a.txt") == "a\n"
     assert sp.git("show", f"{b['branch']}:b.txt") == "b"
+    assert [it.read_text() for it in sp.project.glob(".snowpea/worktrees/*.ignored/.env")] == ["b"]
     assert sorted(branches(sp)) == sorted(["main", board["branch"], b["branch"]])
     assert (board["worktrees"], len(sp.git("worktree", "list").splitlines())) == ([], 1)
     assert sp.git("status", "--porcelain") == ""

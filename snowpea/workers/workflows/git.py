@@ -83,6 +83,12 @@ class Git(Struct, frozen=True):
         options = ("--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules")
         return [entry[3:] for entry in await self.names("status", *options)]
 
+    async def all_ignored(self) -> list[str]:
+        """A folder that is ignored as a whole is one name, which ends in a slash."""
+        options = ("--porcelain", "--no-renames", "--ignore-submodules", "--ignored=matching")
+        entries = await self.names("status", *options, "--untracked-files=all")
+        return [entry[3:] for entry in entries if entry.startswith("!! ")]
+
     async def under_way(self) -> str:
         """What the user is in the middle of, if anything."""
         folder = await self("rev-parse", "--absolute-git-dir")

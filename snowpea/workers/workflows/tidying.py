@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Awaitable
 from contextlib import suppress
+from functools import partial
 
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.team import GetTeamStatus, TeamStatus
@@ -33,7 +34,7 @@ async def put_away(run: Run, git: Git, status: TeamStatus) -> None:
     saved = await together(lambda tree: succeeds(tree, tree.commit("Save unfinished work")), trees)
     keeper = await git.commit_at(f"refs/heads/{branch}") or "HEAD"
     for tree in itertools.compress(trees, saved):
-        await succeeds(tree, tree.remove(git, keeper))
+        await succeeds(tree, tree.remove(git, keeper, partial(run.warn, "ignored_kept")))
     for task in status.tasks:
         if task.branch and not await git.commit_at(f"refs/heads/{task.branch}"):
             task.branch = ""

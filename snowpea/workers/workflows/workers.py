@@ -1,6 +1,7 @@
 """/workers: tasks done in worktrees and merged on a branch, to which the user's then moves."""
 
 import os
+import posixpath
 
 import trio
 
@@ -18,7 +19,7 @@ from snowpea.workers.workflows.orchestration import (
     Brief,
     Report,
     Run,
-    files_written,
+    arguments_used,
     report_of,
     together,
     unquoted,
@@ -128,7 +129,7 @@ class _Team:
                 await tree.start_at(start)
 
     async def _keep_ignored(self, tree: Worktree, task: BoardTask, written: list[str]) -> None:
-        """They would go with the worktree, and yet the user wants no such file in a commit."""
+        """The agent meant these as its work, and yet the user wants no such file in a commit."""
         if names := await tree.ignored(written):
             kept = f"{self._branch}-ignored-{task.task_id}"
             with trio.CancelScope(shield=True):
@@ -142,7 +143,8 @@ class _Team:
         facts = {"task": self._status.task, "your_part": assigned.task}
         brief = Brief("workers-task", assigned.label, facts, "executor", workdir=workdir)
         report = report_of(result := await run.child(brief))
-        written = await files_written(run.state, result, workdir)
+        names = await arguments_used(run.state, result, "write_file", "path")
+        written = [posixpath.normpath(posixpath.join(workdir, name)) for name in names]
         if report.undone or not run.settings.team.review:
             return report.undone, written
 

@@ -1,12 +1,14 @@
 """A worker's worktree. All commits and merges happen in these, away from the user's checkout."""
 
 import posixpath
+from collections.abc import Callable
 
 from msgspec import Struct
 
 from snowpea.config.paths import is_within
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.paths import printable
+from snowpea.workers.workflows import leftovers
 from snowpea.workers.workflows.git import Git
 
 _OF_TEAMS = "snowpea/team-"
@@ -84,8 +86,13 @@ class Worktree(Struct, frozen=True):
         await self.start_at(head)
         return commit
 
-    async def remove(self, repository: Git, keeper: str) -> None:
-        """After `commit`. The branch stays unless `keeper` has all of it."""
+    async def remove(self, repository: Git, keeper: str, tell: Callable[[str], None]) -> None:
+        """After `commit`. The branch stays unless `keeper` has all of it.
+
+        `tell` hears where the ignored files went, if there were any.
+        """
+        if whereabouts := await leftovers.set_aside(self.git):
+            tell(whereabouts)
         # Cut short, a removal must not leave what looks like work that deleted files.
         await repository("worktree", "move", self.git.top, leaving := f"{self.git.top}.removed")
         await repository("worktree", "remove", leaving)
