@@ -193,6 +193,9 @@ class Daemon:
         self.log.error("internal error", exc_info=error)
         return RpcError("internal", f"{type(error).__name__}; see {self.home.daemon_log}")
 
+    def as_rpc_error(self, error: Exception) -> RpcError:
+        return error if isinstance(error, RpcError) else self.internal_error(error)
+
     def require_open(self) -> None:
         """New work must not mix the code that is loaded with another that is now on disk."""
         if build_id() != self.build:

@@ -16,7 +16,7 @@ import msgspec
 from snowpea.config.build import build_id, python_command
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import Home
-from snowpea.config.network.transport import tls_context
+from snowpea.config.network.tls import tls_context
 from snowpea.rpc.pipe import TEMPLATE_ORDER_BYTES, Ready, TemplateOrder
 from snowpea.workers import main as worker
 from snowpea.workers.tools.registry import specs

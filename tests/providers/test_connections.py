@@ -3,13 +3,13 @@
 import base64
 import ssl
 
-import httpx
 import pytest
 from trio.testing import MockClock
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.network.proxy import proxy_for
-from snowpea.config.network.transport import tls_context
+from snowpea.config.network.tls import tls_context
+from snowpea.config.network.url import Url
 from snowpea.scripted import Raw, Reply
 from tests.providers.asking import GO, KEY, Asker
 from tests.providers.wires import CHAT
@@ -89,11 +89,11 @@ def test_a_missing_authority_file_is_named(secure_model, tmp_path):
 def test_a_proxy_gets_plain_requests_and_its_password(middlebox):
     middlebox.answer(ANSWER)
     asker = Asker("openai", "http://model.test")
-    asker.env = {"http_proxy": middlebox.url.replace("//", "//me:secret@")}
+    asker.env = {"http_proxy": middlebox.url.replace("//", "//me:se%40cret@")}
     asker.ask()
     [(_, line, headers)] = middlebox.requests
     assert line == "POST http://model.test/v1/chat/completions HTTP/1.1"
-    assert headers["proxy-authorization"] == f"Basic {base64.b64encode(b'me:secret').decode()}"
+    assert headers["proxy-authorization"] == f"Basic {base64.b64encode(b'me:se@cret').decode()}"
 
 
 @pytest.mark.parametrize(("status", "retryable"), [(407, False), (503, True)])
@@ -118,7 +118,7 @@ def test_a_proxy_that_refuses_the_tunnel_is_named(middlebox, status, retryable):
 )
 def test_the_proxy_comes_from_the_sessions_variables(env, proxy, monkeypatch):
     monkeypatch.setenv("HTTPS_PROXY", "http://daemon.test")
-    assert proxy_for(httpx.URL("https://model.test"), env) == proxy
+    assert proxy_for(Url.parse("https://model.test"), env) == (proxy and Url.parse(proxy))
 
 
 @pytest.mark.parametrize(
@@ -141,12 +141,14 @@ def test_the_proxy_comes_from_the_sessions_variables(env, proxy, monkeypatch):
 )
 @pytest.mark.parametrize("variable", ["no_proxy", "NO_PROXY"])
 def test_loopback_and_listed_hosts_go_direct(host, no_proxy, direct, variable):
-    proxy = proxy_for(httpx.URL(f"https://{host}"), {"ALL_PROXY": PROXY, variable: no_proxy})
+    proxy = proxy_for(Url.parse(f"https://{host}"), {"ALL_PROXY": PROXY, variable: no_proxy})
     assert (proxy is None) == direct
 
 
-@pytest.mark.parametrize("address", [f"socks5://me:{KEY}@proxy.test", f"http://me:{KEY}"])
+@pytest.mark.parametrize(
+    "address", [f"socks5://me:{KEY}@proxy.test", f"http://me:{KEY}", "300.0.0.1"]
+)
 def test_a_proxy_that_cannot_be_used_is_refused_unseen(address):
     with pytest.raises(ConfigError, match="ALL_PROXY must be") as caught:
-        proxy_for(httpx.URL("https://model.test"), {"ALL_PROXY": address})
+        proxy_for(Url.parse("https://model.test"), {"ALL_PROXY": address})
     assert KEY not in str(caught.value)

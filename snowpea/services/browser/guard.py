@@ -5,7 +5,6 @@ redirects, subresources, workers and WebSockets alike.
 """
 
 import asyncio
-import base64
 import shlex
 import socket
 from contextlib import closing, suppress
@@ -16,7 +15,9 @@ import httpx
 from snowpea.config.errors import ConfigError
 from snowpea.config.network.addresses import PrivateAddress, Resolver, allowed_addresses
 from snowpea.config.network.proxy import proxy_for
-from snowpea.config.network.transport import context_for
+from snowpea.config.network.tls import context_for
+from snowpea.config.network.transport import host_and_port, tunnel_request
+from snowpea.config.network.url import Url, port_of
 from snowpea.rpc.browser import Reach
 from snowpea.services.browser.callers import is_another_account
 from snowpea.services.browser.chromium import NOWHERE
@@ -100,7 +101,7 @@ class Guard:
         except PrivateAddress:
             cause = (
                 "a private address, which needs the user's allowance. They can give it with"
-                f" `snowpea setup --allow-private {shlex.quote(_place(url))}`"
+                f" `snowpea setup --allow-private {shlex.quote(host_and_port(url))}`"
             )
         except socket.gaierror:
             cause = "no such host"
@@ -109,7 +110,7 @@ class Guard:
         except (OSError, EOFError, Refused, ConfigError, asyncio.LimitOverrunError) as error:
             cause = str(error) or "no answer"
         if len(self._failures) < KEPT_FAILURES:
-            self._failures[_place(url)] = cause
+            self._failures[host_and_port(url)] = cause
         return None
 
     async def _connect(self, url: httpx.URL) -> Streams:
@@ -125,9 +126,9 @@ class Guard:
         *earlier, last = await allowed_addresses(url, reach.allow_private, self._resolve)
         for address in earlier:
             with suppress(OSError):
-                opening = asyncio.open_connection(address, _port(url))
+                opening = asyncio.open_connection(address, port_of(url))
                 return await asyncio.wait_for(opening, CONNECT_SEC)
-        return await asyncio.open_connection(last, _port(url))
+        return await asyncio.open_connection(last, port_of(url))
 
 
 async def _destination(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> httpx.URL:
@@ -143,16 +144,12 @@ async def _destination(reader: asyncio.StreamReader, writer: asyncio.StreamWrite
     return httpx.URL(scheme="http" if port == 80 else "https", host=host.decode(), port=port)
 
 
-async def _through(proxy: httpx.URL, url: httpx.URL, env: dict[str, str]) -> Streams:
+async def _through(proxy: Url, url: httpx.URL, env: dict[str, str]) -> Streams:
     reader, writer = await asyncio.open_connection(
-        proxy.raw_host.decode(), _port(proxy), ssl=context_for(proxy, env)
+        proxy.host, port_of(proxy), ssl=context_for(proxy, env)
     )
     try:
-        lines = [f"CONNECT {_place(url)} HTTP/1.1", f"Host: {_place(url)}"]
-        if proxy.username:
-            login = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
-            lines.append(f"Proxy-Authorization: Basic {login}")
-        writer.write("\r\n".join((*lines, "", "")).encode())
+        writer.write(tunnel_request(proxy, url))
         status = (await reader.readuntil(b"\r\n\r\n")).partition(b" ")[2][:3]
         if not status.startswith(b"2"):
             raise Refused(f"the proxy answers {status.decode(errors='replace')}")
@@ -167,11 +164,3 @@ async def _pour(source: asyncio.StreamReader, sink: asyncio.StreamWriter) -> Non
         while chunk := await source.read(1 << 16):
             sink.write(chunk)
             await sink.drain()
-
-
-def _port(url: httpx.URL) -> int:
-    return url.port or (443 if url.scheme == "https" else 80)
-
-
-def _place(url: httpx.URL) -> str:
-    return f"{url.copy_with(port=None).netloc.decode()}:{_port(url)}"

@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from snowpea import __version__
 from snowpea.config.mcp.launch import Launch
 from snowpea.config.network.proxy import proxy_for
-from snowpea.config.network.transport import context_for
+from snowpea.config.network.tls import context_for
 from snowpea.services.mcp.trouble import MAX_MESSAGE_BYTES, TOO_LARGE, Trouble, refusal
 
 # The SDK keeps an HTTP status to itself, but it sends each request in its caller's context.

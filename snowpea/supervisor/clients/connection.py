@@ -93,9 +93,7 @@ class Connection(Peer):
             if call.id is not msgspec.UNSET:
                 self.outbox.put(frame(id=call.id, result=result))
         except Exception as error:
-            self._fail(
-                call, error if isinstance(error, RpcError) else self._daemon.internal_error(error)
-            )
+            self._fail(call, self._daemon.as_rpc_error(error))
             return False
         return True
 

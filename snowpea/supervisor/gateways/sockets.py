@@ -1,6 +1,5 @@
 """A WebSocket to a platform, through the proxy if there is one."""
 
-import base64
 import contextlib
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, TypeVar
@@ -11,7 +10,9 @@ import trio
 from trio_websocket import WebSocketConnection, wrap_client_stream
 
 from snowpea.config.network.proxy import proxy_for
-from snowpea.config.network.transport import context_for
+from snowpea.config.network.tls import context_for
+from snowpea.config.network.transport import host_and_port, tunnel_request
+from snowpea.config.network.url import Origin, Url, port_of
 from snowpea.rpc.wire import without_lone_surrogates
 from snowpea.supervisor.gateways.api import MAX_BODY_BYTES, REQUEST_SEC, garbage_is_failure
 from snowpea.supervisor.gateways.messenger import Access, MessengerError
@@ -61,18 +62,18 @@ async def open_socket(address: str, access: Access) -> AsyncIterator[Socket]:
 async def _connect(url: httpx.URL, env: Mapping[str, str]) -> Any:
     proxy = proxy_for(url, env)
     first = proxy or url
-    stream: Any = await trio.open_tcp_stream(first.host, _port(first))
+    stream: Any = await trio.open_tcp_stream(first.host, port_of(first))
     try:
         if proxy:
             stream = await _secured(stream, proxy, env)
-            await _tunnel(stream, proxy, f"{url.host}:{_port(url)}")
+            await _tunnel(stream, proxy, url)
         return await _secured(stream, url, env)
     except BaseException:
         await trio.aclose_forcefully(stream)
         raise
 
 
-async def _secured(stream: trio.abc.Stream, url: httpx.URL, env: Mapping[str, str]) -> Any:
+async def _secured(stream: trio.abc.Stream, url: Origin, env: Mapping[str, str]) -> Any:
     if (context := await trio.to_thread.run_sync(context_for, url, env)) is None:
         return stream
     secured = trio.SSLStream(stream, context, server_hostname=url.host, https_compatible=True)
@@ -80,18 +81,10 @@ async def _secured(stream: trio.abc.Stream, url: httpx.URL, env: Mapping[str, st
     return secured
 
 
-async def _tunnel(stream: trio.abc.Stream, proxy: httpx.URL, target: str) -> None:
-    head = f"CONNECT {target} HTTP/1.1\r\nHost: {target}\r\n"
-    if proxy.username:
-        login = base64.b64encode(f"{proxy.username}:{proxy.password}".encode()).decode()
-        head += f"Proxy-Authorization: Basic {login}\r\n"
-    await stream.send_all(f"{head}\r\n".encode())
+async def _tunnel(stream: trio.abc.Stream, proxy: Url, url: httpx.URL) -> None:
+    await stream.send_all(tunnel_request(proxy, url))
     answer = b""
     while b"\r\n\r\n" not in answer and (more := await stream.receive_some(2**14)):
         answer = answer[: 2**14] + more
     if answer.split()[1:2] != [b"200"]:
-        raise MessengerError(f"the proxy refused a connection to {target}")
-
-
-def _port(url: httpx.URL) -> int:
-    return url.port or (443 if url.scheme == "https" else 80)
+        raise MessengerError(f"the proxy refused a connection to {host_and_port(url)}")

@@ -5,7 +5,7 @@ import httpx
 from msgspec import Meta
 
 from snowpea.config import chromium
-from snowpea.config.network.proxy import is_web_address
+from snowpea.config.network.url import is_web_address
 from snowpea.config.tool_names import names_tool
 from snowpea.rpc import browser
 from snowpea.workers.state import SessionState

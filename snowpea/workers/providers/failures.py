@@ -1,6 +1,5 @@
 """Turns what went wrong into a ProviderError: the cause, the fix, and whether to try again."""
 
-import email.utils
 import math
 import os
 import re
@@ -10,13 +9,15 @@ from collections.abc import Mapping
 from contextlib import suppress
 from datetime import UTC
 
-import httpx
+import httpcore
 import trio
 
 from snowpea.config.endpoint import Endpoint
+from snowpea.config.network.url import Url
 from snowpea.workers.providers import complaints
 from snowpea.workers.providers.base import FailureKind, ProviderError
 from snowpea.workers.providers.complaints import VendorError, says
+from snowpea.workers.providers.http import Response
 from snowpea.workers.providers.text import decode_leniently
 
 MAX_QUOTED_CHARS = 600
@@ -38,7 +39,7 @@ class Refused(ProviderError):
 class Failures:
     """Words the failures of one endpoint."""
 
-    def __init__(self, endpoint: Endpoint, url: httpx.URL) -> None:
+    def __init__(self, endpoint: Endpoint, url: Url) -> None:
         self._endpoint = endpoint
         self._vendor = endpoint.vendor
         self._server = f"{self._vendor.id} ({str(url).partition('?')[0]})"  # a query may hold a key
@@ -47,10 +48,10 @@ class Failures:
         )
 
     def of_response(
-        self, response: httpx.Response, body: bytes, wanted: str = "a stream of events"
+        self, response: Response, body: bytes, wanted: str = "a stream of events"
     ) -> ProviderError:
         """For a response that is not what was wanted, whatever its status."""
-        status = response.status_code
+        status = response.status
         if 300 <= status < 400:
             target = self._quote(response.headers.get("location", "").partition("?")[0])
             what = f"redirects to {target}, and redirects are not followed."
@@ -65,8 +66,8 @@ class Failures:
         what = f"did not answer with {wanted}, but with: {self._quote(str(error))}"
         return ProviderError(f"{self._server} {what} {self._check_url}")
 
-    def of_no_list(self, response: httpx.Response, body: bytes) -> ProviderError:
-        if response.status_code in NO_SUCH_PATH:
+    def of_no_list(self, response: Response, body: bytes) -> ProviderError:
+        if response.status in NO_SUCH_PATH:
             return ProviderError(f"{self._server} has no list of models. {self._check_url}")
         return self.of_response(response, body, "a list of models")
 
@@ -79,10 +80,10 @@ class Failures:
         if isinstance(cause, ssl.SSLCertVerificationError):
             fix = "If its authority is your own, name that in SSL_CERT_FILE."
             return ProviderError(f"The certificate of {self._server} is not trusted: {why} {fix}")
-        if isinstance(error, httpx.ProxyError):
+        if isinstance(error, httpcore.ProxyError):
             message = f"The proxy refused to connect to {self._server}: {why}"
             return ProviderError(f"{message} Check HTTPS_PROXY.", retryable=why.startswith("5"))
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | trio.TooSlowError):
+        if isinstance(error, httpcore.ConnectError | httpcore.ConnectTimeout | trio.TooSlowError):
             fix = f"Is the server running, and any proxy? {self._check_url}"
             wrong_scheme = getattr(cause, "reason", None) == "WRONG_VERSION_NUMBER"
             message = f"Cannot reach {self._server}: {why} {fix}"
@@ -176,14 +177,16 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
         with suppress(KeyError, ValueError):
             if math.isfinite(seconds := float(headers[name]) * unit):
                 return max(seconds, 0)
+    from email.utils import parsedate_to_datetime
+
     with suppress(KeyError, ValueError, OverflowError):
-        when = email.utils.parsedate_to_datetime(headers["retry-after"])
+        when = parsedate_to_datetime(headers["retry-after"])
         return max(when.replace(tzinfo=when.tzinfo or UTC).timestamp() - time.time(), 0)
     return None
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    """httpx, httpcore and trio each wrap the error below them, mostly with no text of their own."""
+    """httpcore and trio each wrap the error below them, mostly with no text of their own."""
     while True:
         if isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]

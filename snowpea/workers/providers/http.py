@@ -1,18 +1,19 @@
-"""Requests over a kept connection, on httpx's transport: its client adds only cost."""
+"""Requests over a kept connection, on httpcore: what httpx puts around that adds only cost."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterable, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import cast
+from typing import NamedTuple, cast
 
-import httpcore  # noqa: F401  # httpx loads it on first use, which would be after each fork
-import httpx
+import httpcore
 import trio
 
 from snowpea import __version__
 from snowpea.config.endpoint import Endpoint
 from snowpea.config.errors import ConfigError
-from snowpea.config.network.proxy import is_web_address
-from snowpea.config.network.transport import transport_for
+from snowpea.config.network import KEEP_ALIVE_SEC
+from snowpea.config.network.proxy import proxy_for
+from snowpea.config.network.tls import context_for
+from snowpea.config.network.url import Url
 from snowpea.workers.providers.base import ProviderError
 
 CONNECT_TIMEOUT_SEC = 20
@@ -23,13 +24,28 @@ USUAL_HEADERS = {
     "content-type": "application/json",
     "user-agent": f"snowpea/{__version__}",
 }
+NETWORK_ERRORS = (
+    httpcore.NetworkError,
+    httpcore.ProtocolError,
+    httpcore.ProxyError,
+    httpcore.TimeoutException,
+)
+
+
+class Response(NamedTuple):
+    status: int
+    headers: dict[str, str]  # by lower-case name
+
+    @property
+    def is_success(self) -> bool:
+        return 200 <= self.status < 300
 
 
 class Body:
     """A response's bytes.
 
-    httpx yields HTTP chunks one by one. Gathered by a task of its own, all those of one network
-    read are received together.
+    httpcore yields HTTP chunks one by one. Gathered by a task of its own, all those of one
+    network read are received together.
     """
 
     def __init__(self) -> None:
@@ -52,14 +68,14 @@ class Body:
 
     async def read(self, deadline: float, limit: int, text: bytes = b"") -> bytes:
         """As much of the rest as comes in time, after `text`."""
-        with suppress(httpx.TransportError, trio.TooSlowError):
+        with suppress(*NETWORK_ERRORS, trio.TooSlowError):
             while len(text) < limit and (received := await self.receive(deadline)):
                 text += received
         return text[:limit]
 
-    async def gather(self, stream: httpx.AsyncByteStream) -> None:
+    async def gather(self, stream: AsyncIterable[bytes]) -> None:
         size = 0
-        # Stopped by cancelling, since a `break` would leave httpx's generators unclosed.
+        # Stopped by cancelling, since a `break` would leave httpcore's generators unclosed.
         with trio.CancelScope() as gathering:
             try:
                 async for chunk in stream:
@@ -71,7 +87,7 @@ class Body:
                         message = f"The model's reply is over {MAX_BODY_BYTES >> 20} MiB."
                         self._error = ProviderError(message)
                         gathering.cancel()
-            except httpx.TransportError as error:
+            except NETWORK_ERRORS as error:
                 self._error = error
         self.ended = True
         self._changed.set()
@@ -80,33 +96,28 @@ class Body:
 class Connection:
     def __init__(self, endpoint: Endpoint, headers: dict[str, str], env: Mapping[str, str]) -> None:
         _check_key(endpoint)
-        self._base = _base_url(endpoint)
-        self._headers = httpx.Headers(USUAL_HEADERS | headers)
+        self.base = _base_url(endpoint)
+        self._headers = {"host": self.base.netloc} | USUAL_HEADERS | headers
         try:
-            self._transport = transport_for(self._base, env)
+            self._pool = _pool_for(self.base, env)
         except ConfigError as error:
             raise ProviderError(str(error)) from None
         self._kept = False
 
-    def url_of(self, path: str) -> httpx.URL:
-        """`path` follows the base URL's, and its query joins that URL's."""
-        path, _, query = path.partition("?")
-        url = self._base.copy_with(path=self._base.path.rstrip("/") + path)
-        return url.copy_merge_params(query) if query else url
-
     @asynccontextmanager
     async def request(
-        self, url: httpx.URL, content: bytes | None, deadline: float
-    ) -> AsyncIterator[tuple[httpx.Response, Body]]:
+        self, url: Url, content: bytes | None, deadline: float
+    ) -> AsyncIterator[tuple[Response, Body]]:
         """A POST, or with no content a GET. The connection is kept if the body ends in time."""
         with trio.fail_at(deadline):
             response = await self._send(url, content)
+        headers = {key.decode().lower(): text.decode("latin-1") for key, text in response.headers}
         body = Body()
         try:
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(body.gather, cast(httpx.AsyncByteStream, response.stream))
+                nursery.start_soon(body.gather, cast(AsyncIterable[bytes], response.stream))
                 try:
-                    yield response, body
+                    yield Response(response.status, headers), body
                 finally:
                     self._kept = body.ended
                     nursery.cancel_scope.cancel()
@@ -117,22 +128,36 @@ class Connection:
             await response.aclose()
 
     async def aclose(self) -> None:
-        await self._transport.aclose()
+        await self._pool.aclose()
 
-    async def _send(self, url: httpx.URL, content: bytes | None) -> httpx.Response:
-        request = httpx.Request(
+    async def _send(self, url: Url, content: bytes | None) -> httpcore.Response:
+        length = {} if content is None else {"content-length": str(len(content))}
+        request = httpcore.Request(
             "GET" if content is None else "POST",
-            url,
-            headers=self._headers,
+            _in_httpcore(url),
+            headers=[*self._headers.items(), *length.items()],
             content=content,
             extensions={"timeout": {"connect": CONNECT_TIMEOUT_SEC}},
         )
         if self._kept:
             self._kept = False
             # The server may have closed a kept connection just as we used it.
-            with suppress(httpx.ReadError, httpx.RemoteProtocolError):
-                return await self._transport.handle_async_request(request)
-        return await self._transport.handle_async_request(request)
+            with suppress(httpcore.ReadError, httpcore.RemoteProtocolError):
+                return await self._pool.handle_async_request(request)
+        return await self._pool.handle_async_request(request)
+
+
+def _pool_for(url: Url, env: Mapping[str, str]) -> httpcore.AsyncConnectionPool:
+    proxy = None
+    if via := proxy_for(url, env):
+        proxy = httpcore.Proxy(_in_httpcore(via), via.login, ssl_context=context_for(via, env))
+    return httpcore.AsyncConnectionPool(
+        context_for(url, env), proxy, keepalive_expiry=KEEP_ALIVE_SEC
+    )
+
+
+def _in_httpcore(url: Url) -> httpcore.URL:
+    return httpcore.URL(scheme=url.scheme, host=url.host, port=url.port, target=url.target.encode())
 
 
 def _check_key(endpoint: Endpoint) -> None:
@@ -145,11 +170,10 @@ def _check_key(endpoint: Endpoint) -> None:
         )
 
 
-def _base_url(endpoint: Endpoint) -> httpx.URL:
-    with suppress(httpx.InvalidURL, UnicodeError):
-        url = httpx.URL(endpoint.base_url)
-        if _is_plain(endpoint.base_url) and is_web_address(url) and not url.userinfo:
-            return url
+def _base_url(endpoint: Endpoint) -> Url:
+    url = Url.parse(endpoint.base_url)
+    if url and _is_plain(endpoint.base_url) and "@" not in url.netloc:
+        return url
     # The URL is not shown, since a key may have been pasted into it.
     vendor = endpoint.vendor
     raise ProviderError(

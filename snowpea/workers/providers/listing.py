@@ -4,17 +4,17 @@ from collections.abc import Mapping
 from contextlib import aclosing
 from urllib.parse import urlencode
 
-import httpx
 import msgspec
 import trio
 from msgspec import Struct, field
 
 from snowpea.config.endpoint import Endpoint
+from snowpea.config.network.url import Url
 from snowpea.workers.providers.adapter import Adapter
 from snowpea.workers.providers.base import ModelInfo
 from snowpea.workers.providers.dialects import dialect_of
 from snowpea.workers.providers.failures import NO_SUCH_PATH, Failures
-from snowpea.workers.providers.http import Connection
+from snowpea.workers.providers.http import NETWORK_ERRORS, Connection, Response
 
 DEADLINE_SEC = 10
 MAX_PAGES = 20
@@ -81,7 +81,7 @@ class Enquiry:
         self._deadline = trio.current_time() + DEADLINE_SEC
 
     async def list_models(self) -> list[ModelInfo]:
-        url = self._connection.url_of(self._adapter.models_path)
+        url = self._connection.base.extended(self._adapter.models_path)
         models: dict[str, ModelInfo] = {}
         async with aclosing(self._connection):
             for _ in range(MAX_PAGES):
@@ -89,39 +89,39 @@ class Enquiry:
                 models |= {model.id: model for model in page.chat_models() if model.id}
                 if not (query := page.next_query()):
                     break
-                url = url.copy_merge_params(query)
+                url = url.extended(f"?{query}")
         return list(models.values())
 
     async def check_key(self) -> None:
         dialect = dialect_of(self._endpoint)
         async with aclosing(self._connection):
             if not dialect.open_list:
-                url = self._connection.url_of(dialect.key_path or self._adapter.models_path)
+                url = self._connection.base.extended(dialect.key_path or self._adapter.models_path)
                 response, text = await self._fetch(url, None)
                 if response.is_success and text.lstrip().startswith(b"{"):
                     return
-                if response.status_code not in NO_SUCH_PATH:
+                if response.status not in NO_SUCH_PATH:
                     raise Failures(self._endpoint, url).of_response(response, text, "JSON")
             await self._knock()
 
     async def _knock(self) -> None:
         """An empty request tests the key and costs no tokens."""
-        url = self._connection.url_of(self._adapter.path(self._endpoint.model))
+        url = self._connection.base.extended(self._adapter.path(self._endpoint.model))
         response, text = await self._fetch(url, b"{}")
         error = Failures(self._endpoint, url).of_response(response, text)
-        if error.code == "auth_expired" or response.status_code not in PAST_THE_KEY:
+        if error.code == "auth_expired" or response.status not in PAST_THE_KEY:
             raise error
 
-    async def _page(self, url: httpx.URL) -> Page:
+    async def _page(self, url: Url) -> Page:
         response, text = await self._fetch(url, None)
         try:
             return msgspec.json.decode(text, type=Page)
         except (ValueError, RecursionError):
             raise Failures(self._endpoint, url).of_no_list(response, text) from None
 
-    async def _fetch(self, url: httpx.URL, content: bytes | None) -> tuple[httpx.Response, bytes]:
+    async def _fetch(self, url: Url, content: bytes | None) -> tuple[Response, bytes]:
         try:
             async with self._connection.request(url, content, self._deadline) as (response, body):
                 return response, await body.read(self._deadline, MAX_PAGE_BYTES)
-        except (httpx.TransportError, trio.TooSlowError) as error:
+        except (*NETWORK_ERRORS, trio.TooSlowError) as error:
             raise Failures(self._endpoint, url).of_network(error) from None

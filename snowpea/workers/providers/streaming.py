@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import httpx
 import trio
 
 from snowpea.config.endpoint import Endpoint
@@ -12,7 +11,7 @@ from snowpea.workers.providers.adapter import Adapter
 from snowpea.workers.providers.base import Reply, TextSink
 from snowpea.workers.providers.complaints import VendorError
 from snowpea.workers.providers.failures import Failures, Refused
-from snowpea.workers.providers.http import Body, Connection
+from snowpea.workers.providers.http import NETWORK_ERRORS, Body, Connection, Response
 from snowpea.workers.providers.opaque import pack
 from snowpea.workers.providers.reading import ReplyReader
 from snowpea.workers.providers.sse import EventParser
@@ -41,7 +40,7 @@ class StreamingProvider:
         self._endpoint = endpoint
         self._adapter = adapter
         self._connection = Connection(endpoint, adapter.headers(endpoint.key), env)
-        self._url = self._connection.url_of(adapter.path(endpoint.model))
+        self._url = self._connection.base.extended(adapter.path(endpoint.model))
         self._failures = Failures(endpoint, self._url)
         self._writer: RequestWriter | None = None
 
@@ -83,7 +82,7 @@ class StreamingProvider:
             await self._exchange(request, reader, sinks)
         except VendorError as error:
             raise self._failures.of_event(error) from None
-        except httpx.TransportError as error:
+        except NETWORK_ERRORS as error:
             if not reader.complete:
                 raise self._failures.of_network(error) from None
         except trio.TooSlowError:
@@ -115,7 +114,7 @@ class StreamingProvider:
                 received = await body.receive(deadline)
 
 
-def _looks_like_events(response: httpx.Response, opening: bytes) -> bool:
+def _looks_like_events(response: Response, opening: bytes) -> bool:
     """The bytes come first: servers label streams as plain text, and errors as streams."""
     opening = opening.lstrip()
     if opening.startswith((b"{", b"[", b"<")):

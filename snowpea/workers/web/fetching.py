@@ -15,8 +15,9 @@ from snowpea.config.network.addresses import (
     allowed_addresses,
     system_resolver,
 )
-from snowpea.config.network.proxy import is_web_address, proxy_for
+from snowpea.config.network.proxy import proxy_for
 from snowpea.config.network.transport import cause_in_words
+from snowpea.config.network.url import is_web_address
 from snowpea.config.sections.web import WebSettings
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.web.download import HEADERS, Download, download

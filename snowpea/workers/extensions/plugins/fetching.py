@@ -10,8 +10,8 @@ import trio
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.front_matter import one_line
 from snowpea.config.files import MAX_FILE_BYTES
-from snowpea.config.network.proxy import is_web_address
 from snowpea.config.network.transport import transport_for
+from snowpea.config.network.url import is_web_address
 from snowpea.workers.backends.local import LocalBackend, local_backend
 from snowpea.workers.extensions.plugins.sources import Source
 from snowpea.workers.extensions.plugins.trees import MAX_BYTES, unpack
