@@ -148,6 +148,15 @@ def test_past_conversations_are_searched_within_their_project_until_deleted(sp, 
     assert sp.json("memory", "history", "race") == []
 
 
+def test_a_session_full_of_a_word_still_finds_it_in_an_earlier_one(sp, model):
+    model.script(Reply("the tulip needs shade"), *[Reply("tulip")] * 15)
+    sp.session().turn()
+    session = sp.session()
+    for _ in range(15):
+        session.turn("tulip")
+    assert "needs shade" in session.tool("conversation_search", query="tulip", limit=1)["output"]
+
+
 def test_an_undone_turn_leaves_the_search_and_returns_with_redo(sp, model):
     model.script(Reply("a red tulip"), Reply("a blue tulip"))
     session = sp.session()

@@ -110,17 +110,19 @@ def search(
     database: apsw.Connection, namespace: str, query: str, limit: int, skip: str | None
 ) -> list[Passage]:
     """`skip` is the session that asks, which would else find its own question."""
-    select = (
-        "SELECT id, session, seq FROM messages JOIN sessions ON sessions.key = session"
-        " WHERE messages.key = ? AND id IS NOT ?"
-    )
-    found = []
+    joined = "FROM messages JOIN sessions ON sessions.key = session"
+    rows = database.execute(f"SELECT messages.key {joined} WHERE id = ?", (skip,))
+    own = {key for (key,) in rows}
     count = limit + SPARE_CANDIDATES
-    for key, score in index.search(database, "message_index", query, [namespace], count).items():
-        for session_id, session, seq in database.execute(select, (key, skip)):
+    # The asker's own messages are the newest, and may all rank first.
+    scores = index.search(database, "message_index", query, [namespace], count + len(own))
+    select = f"SELECT id, session, seq {joined} WHERE messages.key = ?"
+    found = []
+    for key in [key for key in scores if key not in own][:count]:
+        for session_id, session, seq in database.execute(select, (key,)):
             for event in events.forwards(database, session, seq - 1, seq, _KINDS):
                 text = _text(event)
-                found.append((index.refined(score, text, query), session_id, event, text))
+                found.append((index.refined(scores[key], text, query), session_id, event, text))
     found.sort(key=lambda each: -each[0])
     return [
         Passage(

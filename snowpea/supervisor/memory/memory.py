@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from snowpea.config.masking import Masker
+from snowpea.config.text import one_line
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.memory import MemoryEntry, Passage
 from snowpea.rpc.wire import iso_time, now_ms
@@ -79,9 +80,8 @@ class Memory(Part):
         for entry in await self._daemon.database.read(
             entries.newest, viewer.namespaces(), settings.memory.digest_entries
         ):
-            text = " ".join(entry.text.replace("snowpea>", "snowpea ").split())
-            cut = "…" * (len(text) > DIGEST_ENTRY_CHARS)
-            line = f"- ({entry.scope}) {text[:DIGEST_ENTRY_CHARS]}{cut}"
+            text = entry.text.replace("snowpea>", "snowpea ")  # or it could close the note's tag
+            line = f"- ({entry.scope}) {one_line(text, DIGEST_ENTRY_CHARS)}"
             if (room := room - len(line)) < 0:
                 break
             lines.append(line)
