@@ -33,7 +33,7 @@ MEANINGS = {
     ],
     "Wed 15 17:30, Thu 16 17:30": ["weekdays at 17:30", "every weekday at 5:30pm"],
     "Sat 18 12:00, Sun 19 12:00": ["weekends at noon", "on weekends at 12pm", "sat-sun 12:00"],
-    "Mon 20 10:00, Mon 27 10:00": ["monday 10:00", "mondays at 10", "weekly on monday at 10am"],
+    "Mon 20 10:00, Mon 27 10:00": ["monday 10:00", "on mondays at 10", "weekly on monday at 10am"],
     "Thu 16 08:15, Mon 20 08:15": ["every mon and thu at 8:15", "Mon, Thurs at 08:15"],
     "Wed 15 17:00, Thu 16 09:00": ["every day at 9am and 5pm", "0 9,17 * * MON-FRI"],
     "Thu 16 00:00, Fri 17 00:00": ["@daily", "every day at midnight", "daily at 12am"],
@@ -66,7 +66,7 @@ def test_a_spec_means_what_people_mean_by_it(expected):
         *("every other day at 9", "every 2 days at 9am", "on friday at 5pm", "at 25:00", "13pm"),
         *("every day at 9:00 and 17:30", "at 9am and 5pm", "in 2 months", "in 999999999w"),
         *("61 * * * *", "0 0 31 2 *", "* * * *", "2031-02-30 09:00", "every day at 9am PST"),
-        *("tonight at 1", "every morning at 7pm", "jan 5", "feb 30 at 9"),
+        *("tonight at 1", "every morning at 7pm", "jan 5", "feb 30 at 9", "at 5pm on fri"),
         *("9999-12-31 23:59", "every month on the 32nd at 9", "a aa " * 39 + "!"),
     ],
 )

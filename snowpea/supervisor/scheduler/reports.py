@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 import msgspec
 import trio
 
+from snowpea.config.text import one_line
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import JobDone, JobFailed
 from snowpea.rpc.methods.job import RunStatus
@@ -37,9 +38,7 @@ _ACCOUNTS: dict[RunStatus, tuple[_Kind, str]] = {
 
 
 def label(job: Job) -> str:
-    text = f"{job.order.spec}: {job.order.task[:LABEL_WIDTH]}"
-    text = " ".join(text.split())
-    return text if len(text) <= LABEL_WIDTH else f"{text[: LABEL_WIDTH - 1]}…"
+    return one_line(f"{job.order.spec}: {job.order.task}", LABEL_WIDTH)
 
 
 def missed_run(job: Job, slots: list[int], cause: str) -> Run:

@@ -227,6 +227,8 @@ class Scheduler(Part):
                 await prune(self._daemon, self.store, job)
             finally:
                 self._retrying[job.id].remove(retrying)
+                if not self._retrying[job.id]:
+                    del self._retrying[job.id]
                 self._track(job)
 
         if not self._daemon.is_cutting_off:  # else the next daemon delivers it
@@ -248,7 +250,7 @@ class Scheduler(Part):
         """Bring the agenda and the keep-alive reasons up to date with a job."""
         next_at = job.next_at if self._is_enabled else None
         self._agenda.set(job.id, next_at)
-        if next_at is not None or job.id in self._underway or self._retrying.get(job.id):
+        if next_at is not None or job.id in self._underway or job.id in self._retrying:
             reason = KeepAliveReason("job", job.id, reports.label(job), iso_time(job.created_at))
             self._daemon.keep_alive.add(reason)
         else:

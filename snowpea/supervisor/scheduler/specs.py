@@ -118,7 +118,8 @@ def _read(text: str, zone_name: str, now: int) -> Timetable:
     if found := _TIMES_THEN_DAYS.fullmatch(text) or _DAYS_THEN_TIMES.fullmatch(text):
         if text.isdecimal():
             raise _Unclear
-        if (days := found["days"] or "") in (f"on {day}" for day in _WEEK):
+        days = found["days"] or ""
+        if len(days) >= len("on mon") and any(f"on {day}".startswith(days) for day in _WEEK):
             raise _Unclear(f'say "every {days[3:]}" or "next {days[3:]}"')
         days = days.removeprefix("on ")
         times = sorted({_clock_time(each) for each in re.split(_AND, found["times"])})
