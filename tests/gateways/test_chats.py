@@ -4,6 +4,7 @@ import threading
 import time
 
 from snowpea.scripted import Call, Failure, Reply
+from snowpea.supervisor.gateways.chat import MAX_UNANSWERED
 from tests.gateways.helpers import connected, event, kill_daemon, prompts
 from tests.harness import wait_until
 
@@ -27,6 +28,17 @@ def test_status_stop_and_new_work_while_a_turn_shows_that_it_is_working(sp, tele
     assert b"a long task" not in sp.model.requests[-1].body
     [session] = client.call("session.list")["sessions"]
     assert session["originSurface"] == "telegram:123" and session["sessionId"] not in status
+
+
+def test_stop_is_heard_in_a_chat_that_is_full(sp, telegram):
+    sp.model.script(Reply("never", hold=sp.model.closing))
+    client = connected(sp)
+    telegram.say("a long task")
+    wait_until(lambda: sp.model.requests)
+    for _ in range(MAX_UNANSWERED):
+        telegram.say("an old one", age=3600)
+    telegram.say("/stop")
+    wait_until(lambda: not client.call("session.list")["sessions"][0]["running"])
 
 
 def test_messages_run_in_order_and_other_commands_reach_the_session(sp, telegram):
@@ -91,7 +103,7 @@ def test_questions_are_answered_by_button_or_by_typing(sp, telegram):
     telegram.say("ask me")
     telegram.click(telegram.expect("Colour?"), "Blue")
     telegram.expect("Name?")
-    telegram.say("Olive")
+    telegram.say("/home/Olive")
     telegram.expect("noted")
     [answers] = sp.model.requests[-1].tool_results
     assert "Blue" in answers and "Olive" in answers

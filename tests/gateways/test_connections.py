@@ -4,6 +4,7 @@ import contextlib
 import socket
 import ssl
 import threading
+import time
 
 import pytest
 import trio
@@ -25,8 +26,9 @@ def test_a_rival_poller_is_a_fault_until_it_leaves(sp, telegram):
     telegram.has_rival = True
     client = sp.connect()
     assert "another program uses this bot" in wait_until(lambda: fault(client))
-    polls = telegram.polls
-    wait_until(lambda: telegram.polls > polls)
+    polls, since = telegram.polls, time.monotonic()
+    wait_until(lambda: telegram.polls >= polls + 3)
+    assert time.monotonic() - since > 1.25  # two whole waits at least, each twice the one before
     assert fault(client) and rows(client)[0]["state"] == "inactive"
     telegram.has_rival = False
     telegram.say("hello")
@@ -180,9 +182,18 @@ def test_slack_acknowledges_reconnects_and_fetches_what_it_missed(sp, slack):
 
 def test_slack_shows_a_long_turn_in_a_message_and_takes_its_own_kind_of_command(sp, slack):
     sp.model.script(Reply("never", hold=sp.model.closing))
-    connected(sp)
+    client, post, has_ended = connected(sp), slack._chat_postMessage, threading.Event()
+
+    def post_slowly(**content):
+        answer = post(**content)
+        has_ended.wait(10)
+        return answer
+
+    slack._chat_postMessage = post_slowly  # so the turn ends while its notice is on the way
     slack.say("a long task")
     notice = slack.expect("Working for")
     slack.type_command("/snowpea", "stop")
+    wait_until(lambda: not client.call("session.list")["sessions"][0]["running"])
+    has_ended.set()
     slack.expect("Stopped.")
     wait_until(lambda: notice.text.startswith("Worked for"))

@@ -53,17 +53,19 @@ class Chat:
 
     def add(self, entry: Entry) -> None:
         self._unanswered += 1
-        if self._unanswered > MAX_UNANSWERED:
+        message = entry.message
+        never_waits = OWN_COMMAND.fullmatch(message.text) and not is_old(self._daemon, message)
+        if self._unanswered > MAX_UNANSWERED and not never_waits:
             refusal = f"Not run: {MAX_UNANSWERED} messages already wait here."
             self._daemon.start(self._answer, entry, refusal)
         else:
-            self._enqueue(entry, False)
+            self._enqueue(entry, is_confirmed=False)
 
     def _users(self) -> list[str]:
         binding = self._hub.bindings.get(self._binding_id)
         return self._hub.users_of(binding.platform, binding) if binding else []
 
-    def _enqueue(self, entry: Entry, is_confirmed: bool) -> None:
+    def _enqueue(self, entry: Entry, *, is_confirmed: bool) -> None:
         self._waiting.append((entry, is_confirmed))
         if len(self._waiting) == 1:
             self._daemon.start(self._work_through)
@@ -135,21 +137,21 @@ class Chat:
         offer = Offer(self._place, key, text, {"run": "Run", "discard": "Discard"})
         await self._hub.offers.make(offer, partial(trio.sleep, CONFIRM_PATIENCE_SEC))
         if offer.choice == "run":
-            self._enqueue(entry, True)
+            self._enqueue(entry, is_confirmed=True)
         else:
             self._settle(entry)
         await offer.close("Confirmed." if offer.choice == "run" else "Discarded.")
 
     async def _follow(self, entry: Entry, session: Session, turn: Turn) -> None:
-        daemon, progress = self._daemon, reports.Progress(self._daemon, self._place, session, turn)
+        daemon = self._daemon
+        daemon.start(reports.Progress(daemon, self._place, session, turn).show)
         with self._hub.relay.routed(session.id, lambda: self._place, turn):
-            await progress.show_until_done()
+            await turn.done.wait()
         self._session.leave(session)
         if daemon.is_cutting_off:  # the next daemon answers it
             return
         await daemon.database.flush()
         await self._answer(entry, await reports.outcome(daemon, session.record, entry, turn.id))
-        await progress.close()
 
     async def _answer(self, entry: Entry, text: str) -> None:
         sent = await say(self._daemon, self._place, text)

@@ -29,7 +29,7 @@ class ChatSession:
         target, database = self._target(), self._daemon.database
         if target.agent:
             return await self._agents().session_of(target.agent)
-        own = (await database.read(store.sessions_of, self._binding_id)).get(self._place.channel)
+        own = await database.read(store.session_in, self._binding_id, self._place.channel)
         saved = await database.read(stored.find, own, None) if own else []
         return own if saved else target.session
 

@@ -167,9 +167,8 @@ class Gateways(Part):
             finally:
                 self._loaded.set()
             while True:
-                if isinstance(
-                    heard := await self.peer.receive(), ApprovalPending | QuestionPending
-                ):
+                heard = await self.peer.receive()
+                if isinstance(heard, ApprovalPending | QuestionPending):
                     self.relay.on_pending(heard.request)
 
     def _sync(self) -> None:
@@ -222,8 +221,6 @@ class Gateways(Part):
         return Place(bot, chat, lambda: self.users_of(platform, self.binding_for(bot, chat)))
 
     async def _close_sessions(self, binding: Binding) -> None:
-        for session_id in (
-            await self._daemon.database.read(store.sessions_of, binding.id)
-        ).values():
+        for session_id in await self._daemon.database.read(store.sessions_of, binding.id):
             if session := self._daemon.sessions.live.get(session_id):
                 await self._daemon.sessions.close(session)

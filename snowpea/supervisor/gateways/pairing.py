@@ -48,7 +48,7 @@ class Pairing:
         patch = {"gateway": {platform: {"allowed_user_id": users}}}
         with trio.CancelScope(shield=True):  # the code may have been the last need to listen
             await daemon.configuration.change(lambda: editing.patch_home(daemon.home, patch))
-        place = Place(bot, message.channel, list)
+        place = Place(bot, message.channel, lambda: users)
         paired = {"userId": message.user, "channel": str(place)}
         daemon.broadcast(GatewayEvent(bindings.settings_id(platform), "paired", paired))
         daemon.start(say, daemon, place, f"Paired. This chat is `{place}`.")

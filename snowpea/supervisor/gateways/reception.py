@@ -1,6 +1,7 @@
 """What a bot receives: who may speak, and that no message is taken twice or lost."""
 
 from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
 
 import trio
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from snowpea.supervisor.gateways.bot import Bot
 from snowpea.supervisor.gateways.chat import OWN_COMMAND, Chat, is_old
 from snowpea.supervisor.gateways.messenger import Click, Message, MessengerError
 from snowpea.supervisor.gateways.store import Entry
+from snowpea.supervisor.turns.intake import COMMAND
 
 if TYPE_CHECKING:
     from snowpea.supervisor.daemon import Daemon
@@ -26,7 +28,8 @@ class Reception:
         self._daemon = daemon
         self._hub = hub
         self._bot = bot
-        self._chats: dict[tuple[str, str], Chat] = {}
+        # Every thread is a chat, so one is kept only while its tasks hold it.
+        self._chats: WeakValueDictionary[tuple[str, str], Chat] = WeakValueDictionary()
         self._one_at_a_time = trio.StrictFIFOLock()
         self._has_recovered = False
 
@@ -56,7 +59,7 @@ class Reception:
             await hub.pairing.admit(bot, message)
             return await database.flush()
         binding = self._binding_for(message)
-        is_command = message.text.startswith("/") or OWN_COMMAND.fullmatch(message.text)
+        is_command = COMMAND.match(message.text) or OWN_COMMAND.fullmatch(message.text)
         may_answer = message.text and not (is_command or is_old(self._daemon, message))
         offer = (
             may_answer and (binding or message.is_for_bot) and hub.offers.waiting_for(bot, message)
@@ -84,9 +87,8 @@ class Reception:
         return None
 
     def _chat(self, binding: Binding, channel: str) -> Chat:
-        if (key := (binding.id, channel)) not in self._chats:
-            self._chats[key] = Chat(self._daemon, self._hub, self._bot, binding.id, channel)
-        return self._chats[key]
+        fresh = Chat(self._daemon, self._hub, self._bot, binding.id, channel)
+        return self._chats.setdefault((binding.id, channel), fresh)
 
     async def _recover(self) -> None:
         """Take up what the last daemon left unanswered, before anything new."""

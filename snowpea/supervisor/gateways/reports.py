@@ -47,27 +47,24 @@ class Progress:
         self._after_seq = session.journal.committed
         self._notice: Sent | None = None
 
-    async def show_until_done(self) -> None:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(self._beat)
-            await self._turn.done.wait()
-            nursery.cancel_scope.cancel()
-
-    async def close(self) -> None:
+    async def show(self) -> None:
+        """The turn's end cancels no request, or a notice might arrive and never be closed."""
+        for beat in itertools.count():
+            with trio.move_on_after(BEAT_SEC if beat else QUIET_SEC):
+                await self._turn.done.wait()
+                break
+            if self._session.current is self._turn and not self._session.open_questions:
+                with contextlib.suppress(MessengerError, ConfigError):
+                    await self._give_sign(beat)
         if self._notice:
             await self._place.bot.rewrite(self._notice, f"Worked for {self._elapsed()}.")
 
-    async def _beat(self) -> None:
-        await trio.sleep(QUIET_SEC)
-        for beat in itertools.count():
-            if self._session.current is self._turn and not self._session.open_questions:
-                with contextlib.suppress(MessengerError, ConfigError):
-                    messenger = await self._place.bot.messenger()
-                    await messenger.show_typing(self._place.channel)
-                    first = BEATS_TO_A_NOTICE - 1 if messenger.has_typing else 1
-                    if beat % BEATS_TO_A_NOTICE == first:
-                        await self._update_notice()
-            await trio.sleep(BEAT_SEC)
+    async def _give_sign(self, beat: int) -> None:
+        messenger = await self._place.bot.messenger()
+        await messenger.show_typing(self._place.channel)
+        first = BEATS_TO_A_NOTICE - 1 if messenger.has_typing else 1
+        if beat % BEATS_TO_A_NOTICE == first:
+            await self._update_notice()
 
     async def _update_notice(self) -> None:
         tool = await self._daemon.database.read(

@@ -42,10 +42,15 @@ def remove_binding(database: apsw.Connection, binding_id: str) -> None:
     database.execute("DELETE FROM gateway_chats WHERE binding = ?", (binding_id,))
 
 
-def sessions_of(database: apsw.Connection, binding_id: str) -> dict[str, str]:
-    """By channel."""
-    query = "SELECT channel, session FROM gateway_chats WHERE binding = ?"
-    return dict(database.execute(query, (binding_id,)))
+def sessions_of(database: apsw.Connection, binding_id: str) -> list[str]:
+    query = "SELECT session FROM gateway_chats WHERE binding = ?"
+    return [session for (session,) in database.execute(query, (binding_id,))]
+
+
+def session_in(database: apsw.Connection, binding_id: str, channel: str) -> str | None:
+    query = "SELECT session FROM gateway_chats WHERE (binding, channel) = (?, ?)"
+    session: str | None = database.execute(query, (binding_id, channel)).get
+    return session
 
 
 def set_session(database: apsw.Connection, binding_id: str, channel: str, session: str) -> None:
