@@ -12,7 +12,7 @@ from typing import cast
 
 import trio
 
-from snowpea.rpc.backend import MAX_READ_BYTES, Entry, FileChangedError, Kind
+from snowpea.rpc.backend import MAX_READ_BYTES, Entry, FileChangedError, Kind, printed_line
 from snowpea.services.shell.channel import (
     LOST,
     Channel,
@@ -76,7 +76,7 @@ class ShellFiles:
 
     async def which(self, program: str) -> str | None:
         if program not in self._programs:
-            found = _line(await self.ask(f"command -v {quote(program)} || :"))
+            found = printed_line(await self.ask(f"command -v {quote(program)} || :"))
             if found.startswith("/"):
                 self._programs[program] = found
         return self._programs.get(program)
@@ -96,7 +96,7 @@ class ShellFiles:
             steps = ["/"]
             for name in names:
                 steps.append(posixpath.normpath(posixpath.join(steps[-1], name)))
-            answer = _line(await self.ask(f"first_link {quote(*steps)}", path))
+            answer = printed_line(await self.ask(f"first_link {quote(*steps)}", path))
             index, is_link, target = answer.partition("\n")
             if not is_link:
                 return steps[-1], cast(Kind, answer) if answer else None
@@ -143,7 +143,7 @@ class ShellFiles:
             raise FileChangedError(f"{path!r} was changed by something else")
 
     async def read_link(self, path: str) -> str:
-        return _line(await self.ask(f"readlink {quote(path)}", path))
+        return printed_line(await self.ask(f"readlink {quote(path)}", path))
 
     async def make_link(self, path: str, target: str) -> None:
         await self._create(path, f"ln -s -- {quote(target, path)}")
@@ -211,7 +211,3 @@ class ShellFiles:
             stamp=int.from_bytes(hashlib.sha256(f"{mode} {size} {exact}".encode()).digest()[:7]),
             recent=time.time() + self._clock_lead - int(changed) < RECENT_SEC,
         )
-
-
-def _line(output: bytes) -> str:
-    return os.fsdecode(output.removesuffix(b"\n"))
