@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from snowpea.cli.terminal import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Output, stderr, stdout
-from snowpea.config.text import one_line
+from snowpea.config.text import one_line, subject_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ class Prose:
             self._show_subagent(kind, payload)
         elif kind == "tool.call" and payload["name"] != "delegate_task":
             self._end_remark()
-            show_call(stderr, payload)
+            show_call(stderr, payload["name"], payload["args"])
         elif kind == "tool.progress" and stderr.is_terminal:
             self._live_calls.add(payload["callId"])
             stderr.write(payload["chunk"].replace("\r\n", "\n").replace("\r", "\n"), DIM)
@@ -153,7 +153,6 @@ def show_diff(patch: str, most: int | None = None) -> None:
         stderr.line(f"  … {len(lines) - most} more lines", DIM)
 
 
-def show_call(output: Output, call: Json) -> None:
-    args, keys = call["args"], ("command", "pattern", "path", "message", "id")
-    output.write(f"• {call['name']} ", BOLD)
-    output.line(one_line(next((str(args[key]) for key in keys if args.get(key)), ""), WIDTH), CYAN)
+def show_call(output: Output, name: str, args: Json) -> None:
+    output.write(f"• {name} ", BOLD)
+    output.line(one_line(subject_of(args), WIDTH), CYAN)

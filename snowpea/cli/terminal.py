@@ -3,15 +3,7 @@
 import os
 import select
 
-# Controls, and the marks that reorder a line. A carriage return is dealt with apart.
-_UNSAFE = (
-    *range(9),
-    *range(11, 32),
-    *range(0x7F, 0xA0),
-    *range(0x202A, 0x202F),
-    *range(0x2066, 0x206A),
-)
-_VISIBLE = {code: f"\\x{code:02x}" if code < 256 else f"\\u{code:04x}" for code in _UNSAFE}
+from snowpea.config.text import harmless
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
@@ -20,10 +12,6 @@ class OutputClosed(Exception):
     def __init__(self, error: OSError) -> None:
         self.exit_code = 141 if isinstance(error, BrokenPipeError) else 1
         super().__init__(f"cannot write the output: {error.strerror}")
-
-
-def harmless(text: str) -> str:
-    return text.replace("\r\n", "\n").translate(_VISIBLE)
 
 
 class Output:
@@ -66,7 +54,7 @@ class Output:
             self.line("  ".join(map(str.ljust, row, widths)).rstrip())
 
     def flush(self) -> None:
-        data = memoryview("".join(self._unwritten).encode(errors="replace"))
+        data = memoryview("".join(self._unwritten).encode())
         self._unwritten.clear()
         while data:
             try:

@@ -29,7 +29,7 @@ def show(events: list[Json]) -> None:
             case Prompt():
                 stdout.line(f"\n> {_prompt(entry)}", BOLD)
             case ToolCall(name, args, state, error=error):
-                show_call(stdout, {"name": name, "args": args})
+                show_call(stdout, name, args)
                 if state == "refused":
                     stdout.line(f"✗ {error}", RED)
             case Subagent():

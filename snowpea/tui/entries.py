@@ -14,7 +14,8 @@ from snowpea.client.transcript import (
     ToolCall,
 )
 from snowpea.client.ui.patches import is_diff
-from snowpea.client.ui.words import compaction_text, counted, output_of, subject_of
+from snowpea.client.ui.words import compaction_text, counted, output_of
+from snowpea.config.text import subject_of
 from snowpea.tui.diffs import diff_rows, tally
 from snowpea.tui.lines import (
     ACCENT,
@@ -105,7 +106,7 @@ def _call(call: ToolCall, width: int, unfolded: bool, typed: bool) -> list[Strip
 
 
 def _heading(call: ToolCall, remark: Text, width: int, unfolded: bool) -> list[Strip]:
-    subject = subject_of(call)
+    subject = subject_of(call.args)
     name: Part = (call.name + " " * bool(subject), "bold")
     if unfolded:
         return item(_STATES[call.state], name, subject, remark, width=width)

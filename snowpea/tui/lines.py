@@ -14,7 +14,7 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from snowpea.client.ui.words import harmless
+from snowpea.config.text import harmless
 
 ACCENT, MUTED, CODE, WARNING, FAILURE = "green", "dim", "cyan", "yellow", "red"
 BLANK = Strip([], 0)

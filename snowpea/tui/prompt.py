@@ -12,7 +12,8 @@ from textual.content import Content
 from textual.widgets import TextArea
 from textual.widgets.text_area import TextAreaTheme
 
-from snowpea.client.ui.words import counted, harmless
+from snowpea.client.ui.words import counted
+from snowpea.config.text import harmless
 from snowpea.tui.lines import MUTED
 
 PLACEHOLDER = Content.styled("Ask anything. / for commands, @ for files, ! for the shell", MUTED)

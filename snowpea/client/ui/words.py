@@ -1,7 +1,6 @@
 """The words and figures in which a UI describes a session."""
 
 import os
-import re
 from datetime import UTC, datetime
 
 from snowpea.client.transcript import Answer, Compaction, ToolCall, Transcript
@@ -10,13 +9,6 @@ GO_AHEAD = "Go ahead with the plan."
 NEARLY_FULL = 0.8  # of the context window
 
 _AGES = (("d", 86400), ("h", 3600), ("min", 60))
-_SUBJECTS = ("command", "pattern", "path", "question", "message", "url", "query", "id")
-# Controls, and whatever else would break or reorder a row.
-_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def harmless(text: str) -> str:
-    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def counted(count: int, noun: str) -> str:
@@ -42,10 +34,6 @@ def age(moment: str) -> str:
     seconds = int((datetime.now(UTC) - datetime.fromisoformat(moment)).total_seconds())
     ages = (f"{seconds // size} {unit} ago" for unit, size in _AGES if seconds >= size)
     return next(ages, "just now")
-
-
-def subject_of(call: ToolCall) -> str:
-    return next((str(call.args[key]) for key in _SUBJECTS if call.args.get(key)), "")
 
 
 def output_of(call: ToolCall) -> str:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QButtonGroup, QCheckBox, QFrame, QPlainTextEdit, Q
 
 from snowpea.client.ui.choices import fault_in_pattern, preview_of
 from snowpea.client.ui.patches import is_diff
-from snowpea.client.ui.words import harmless
+from snowpea.config.text import harmless
 from snowpea.desktop.chat.sheet import Sheet, excerpt
 from snowpea.desktop.look import widgets as w
 from snowpea.desktop.look.icons import Glyph

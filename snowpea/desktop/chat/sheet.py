@@ -18,7 +18,8 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QSizePolicy, QTextEdit
 
 from snowpea.client.ui.patches import GAP, diff_lines, is_diff
-from snowpea.client.ui.words import counted, harmless
+from snowpea.client.ui.words import counted
+from snowpea.config.text import harmless
 from snowpea.desktop.look.theme import colour, font, monospaced
 from snowpea.desktop.look.widgets import set_role
 

@@ -10,7 +10,8 @@ from PySide6.QtWidgets import QWidget
 
 from snowpea.client.transcript import Entry, Reasoning, Subagent, ToolCall
 from snowpea.client.ui.patches import changed_lines
-from snowpea.client.ui.words import counted, output_of, rounded, subject_of
+from snowpea.client.ui.words import counted, output_of, rounded
+from snowpea.config.text import subject_of
 from snowpea.desktop.chat.cards import Card
 from snowpea.desktop.chat.pictures import Pictures, stored_images_in
 from snowpea.desktop.chat.sheet import MOST_LINES, Sheet, excerpt
@@ -88,7 +89,7 @@ class CallCard(Step):
         output = output_of(entry)
         self.mark.set(*_STATES[entry.state])
         self.name.set(entry.name)
-        self.subject.set(subject_of(entry))
+        self.subject.set(subject_of(entry.args))
         self._draw_diffs(entry, unfolded)
         is_ok = entry.state == "ok"
         self._pictures.set(self.attachments, stored_images_in(output) if is_ok else ())

@@ -17,7 +17,7 @@ from PySide6.QtGui import (
 )
 
 from snowpea.client.ui.syntax import highlighted, language_of, markdown_blocks
-from snowpea.client.ui.words import harmless
+from snowpea.config.text import harmless
 from snowpea.desktop.chat.sheet import INSET, PROSE_PIXELS, spacing, style
 from snowpea.desktop.look.theme import colour, font, monospaced
 

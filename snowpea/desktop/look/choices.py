@@ -17,7 +17,7 @@ from PySide6.QtCore import (
 from PySide6.QtGui import QFont, QKeyEvent, QPainter
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from snowpea.client.ui.words import harmless
+from snowpea.config.text import harmless
 from snowpea.desktop.look.icons import SIZE, icon
 from snowpea.desktop.look.theme import colour, font
 from snowpea.desktop.look.widgets import elided

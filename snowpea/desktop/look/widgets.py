@@ -19,7 +19,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from snowpea.client.ui.words import harmless
+from snowpea.config.text import harmless
 from snowpea.desktop.look.icons import icon
 
 LABEL_CHARS = 2000
