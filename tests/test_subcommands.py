@@ -1,5 +1,7 @@
 """The subcommands that need no model."""
 
+import json
+
 import pytest
 
 from snowpea import __version__
@@ -97,3 +99,31 @@ def test_an_unknown_session_exits_2(sp, saved, command):
     for session_id in ("../../x' OR 1=1 --", ""):
         assert sp.run("session", command, session_id).returncode == 2
     assert len(sp.json("session", "list", "--include-closed")) == 1
+
+
+def test_an_empty_home_option_never_means_the_usual_home(sp, saved):
+    saved()
+    for command in (("session", "clear", "--all"), ("mcp", "list")):
+        done = sp.run(*command, "--home=")
+        assert (done.returncode, "empty" in done.stderr) == (2, True)
+    assert len(sp.json("session", "list", "--include-closed")) == 1
+
+
+def test_options_that_contradict_each_other_change_nothing(sp):
+    for whose in (("--agent", ""), ("--global", "--project"), ("--scope", "all")):
+        assert sp.run("memory", "add", "a fact", *whose).returncode == 2
+    assert sp.run("trust", "--show", "--revoke").returncode == 2
+    assert not (sp.home / "state.db").exists()
+
+
+def test_a_piped_key_loses_its_bom_and_must_be_one_line_of_text(sp, tmp_path):
+    def set_up(saved):
+        (tmp_path / "key").write_bytes(saved)
+        with (tmp_path / "key").open() as file:
+            return sp.run("setup", "--vendor", "openai", "--key", "-", "--no-test", stdin=file)
+
+    assert set_up("sk-saved-by-notepad\r\n".encode("utf-8-sig")).returncode == 0
+    assert "not UTF-8" in set_up("sk-other".encode("utf-16")).stderr
+    assert "line break" in set_up(b"# mine\nsk-other").stderr
+    stored = json.loads((sp.home / "credentials.json").read_text())
+    assert stored["openai"]["token"] == "sk-saved-by-notepad"

@@ -36,6 +36,8 @@ def test_p_remembers_a_rule_for_the_project(sp, model, terminal):
     terminal("-c", "go").expect("Allow?")
     terminal.type("p")
     terminal.expect("Rule")
+    terminal.type("^git{99999999999999999999}")
+    assert "not a regular expression" in terminal.expect("Rule")
     terminal.type("w")
     assert terminal.exit_code() == 0
     [rule] = json.loads((sp.project / ".snowpea/settings.json").read_text())["allowlist"]
@@ -109,3 +111,11 @@ def test_an_answer_that_is_no_option_is_asked_again(model, terminal):
         terminal.type(typed)
     assert terminal.exit_code() == 0
     assert model.requests[-1].tool_results[0].endswith("Red")
+
+
+def test_a_number_names_its_option_even_if_labels_are_numbers(model, terminal):
+    model.script(Reply(calls=[Call("ask_user", question="How many?", options=["8", "1"])]), Reply())
+    assert "1. 8" in terminal("-c", "go").expect("Answer")
+    terminal.type("1")
+    assert terminal.exit_code() == 0
+    assert model.requests[-1].tool_results[0].endswith("8")

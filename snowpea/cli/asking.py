@@ -1,13 +1,11 @@
 """Approvals, questions and trust, asked on a terminal."""
 
-import contextlib
-import os
 import re
-import termios
 from collections import deque
 from collections.abc import Generator
 from typing import Any
 
+from snowpea.cli.keyboard import confirm, forget_typing, read_line
 from snowpea.cli.prose import show_diff
 from snowpea.cli.terminal import BOLD, DIM, YELLOW, stderr
 from snowpea.client.connection import Connection
@@ -40,7 +38,7 @@ class Asker:
         self._begin_next()
 
     def read_answer(self) -> None:
-        self._advance(read_line())
+        self._advance(read_line() or "")
         self._begin_next()
 
     def _withdraw(self, resolved: Json) -> None:
@@ -55,9 +53,9 @@ class Asker:
     def _begin_next(self) -> None:
         while self._waiting and not self._dialogue:
             request = self._waiting[0]
-            if not (self._allows_all and request["method"] == "approval.request"):
-                _forget_typing()
             is_approval = request["method"] == "approval.request"
+            if not (self._allows_all and is_approval):
+                forget_typing()
             self._dialogue = (self._approval if is_approval else _questions)(request["params"])
             self._advance(None)
 
@@ -91,16 +89,16 @@ class Asker:
 
 
 def _project_rule(request: Json) -> Dialogue:
+    from snowpea.client.ui.choices import fault_in_pattern  # with msgspec
+
     answer = {"decision": "allow", "scope": "project"}
     while wider := request["suggestedPattern"]:
         typed = yield f"Rule (Enter for just this command, w for {wider}, or type one from ^): "
         if typed in ("", "w"):
             return answer | ({"pattern": wider} if typed else {})
-        try:
-            if re.compile(typed).pattern.startswith("^"):
-                return answer | {"pattern": typed}
-        except re.error as error:
-            stderr.line(f"That is not a regular expression: {error}", YELLOW)
+        if not (fault := fault_in_pattern(typed)):
+            return answer | {"pattern": typed}
+        stderr.line(fault, YELLOW)
     return answer
 
 
@@ -115,10 +113,10 @@ def _questions(request: Json) -> Dialogue:
 
 def _question(question: Json) -> Dialogue:
     stderr.line(question["question"], YELLOW)
-    labels = {}
+    labels = {option["label"].lower(): option["label"] for option in question["options"]}
     for number, option in enumerate(question["options"], 1):
         stderr.line(f"  {number}. {option['label']}  {option['description']}".rstrip())
-        labels[option["label"].lower()] = labels[str(number)] = option["label"]
+        labels[str(number)] = option["label"]  # even if another's label is this number
     several = "one or more numbers; " if question["multi"] else ""
     while typed := (yield f"Answer ({several}Enter declines): "):
         picks = re.split(r"[,\s]+", typed) if question["multi"] else [typed]
@@ -129,36 +127,12 @@ def _question(question: Json) -> Dialogue:
     return {}
 
 
-def _forget_typing() -> None:
-    """A key pressed before a question was shown is no answer to it."""
-    with contextlib.suppress(termios.error):
-        termios.tcflush(0, termios.TCIFLUSH)
-
-
-def read_line() -> str:
-    """A terminal gives one line for each read."""
-    try:
-        line = os.read(0, 2**16).decode(errors="replace")
-    except OSError:
-        line = ""
-    stderr.at_line_start = line.endswith("\n")
-    stderr.end_line()
-    return line.strip()
-
-
 def show_trust_requests(files: list[Json]) -> None:
     for file in files:
         stderr.line(f"{file['path']} asks for:", YELLOW)
         for want in file["wants"]:
             stderr.line(f"  {want}")
     stderr.flush()
-
-
-def confirm(question: str) -> bool:
-    _forget_typing()
-    stderr.write(f"{question} [y/n] ", BOLD)
-    stderr.flush()
-    return read_line().lower() in ("y", "yes")
 
 
 def offer_trust(connection: Connection, workdir: str) -> None:

@@ -3,20 +3,17 @@
 import contextlib
 import gc
 import os
-import termios
 from argparse import Namespace
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from snowpea.cli import exits, inputs
+from snowpea.cli.keyboard import unechoed
 from snowpea.cli.terminal import DIM, complain, stdout
 from snowpea.config.home import Home
 
 if TYPE_CHECKING:
     from snowpea.tui.app import SnowpeaApp
     from snowpea.tui.guide import Guide
-
-INPUT_MODES, LOCAL_MODES = 0, 3  # of a terminal's attributes
 
 _PASSED_ON = ("mode", "provider", "model", "effort", "latest", "attach")
 _LIMITS = ("timeout", "max_rounds", "max_tokens", "max_cost")
@@ -25,7 +22,7 @@ _HEADLESS_ONLY = ("json", "steer", "output_schema", "approve_none", *_LIMITS)
 
 def run_ui(options: Namespace) -> int:
     with contextlib.ExitStack() as loading:
-        loading.enter_context(_keeping_early_keys())
+        loading.enter_context(unechoed(keeps_enter=True))  # for keys typed while the UI loads
         app = build_app(options)
         gc.freeze()  # a full collection of all that was imported would be felt in the typing
         app.desk.start.on_load = loading.close
@@ -54,22 +51,9 @@ def build_app(options: Namespace) -> "SnowpeaApp":
     from snowpea.tui.desk import Start
 
     def set_up(guide: "Guide") -> list[str]:
-        from snowpea.cli.subcommands.ui_wizard import set_up_in_ui
+        from snowpea.cli.setup.in_ui import set_up_in_ui
 
         return set_up_in_ui(home, guide)
 
     chosen = {name: getattr(options, name) for name in _PASSED_ON}
     return SnowpeaApp(Start(home, workdir, terms, set_up, **chosen))
-
-
-@contextlib.contextmanager
-def _keeping_early_keys() -> Iterator[None]:
-    """Keys typed while the UI loads are not echoed, and Enter stays Enter."""
-    usual, early = termios.tcgetattr(0), termios.tcgetattr(0)
-    early[INPUT_MODES] &= ~termios.ICRNL
-    early[LOCAL_MODES] &= ~termios.ECHO
-    termios.tcsetattr(0, termios.TCSANOW, early)
-    try:
-        yield
-    finally:
-        termios.tcsetattr(0, termios.TCSANOW, usual)

@@ -11,7 +11,15 @@ from snowpea.cli.terminal import stdout
 
 Command = Callable[..., int | None]
 
-HomeOption = Annotated[str | None, Parameter(name="--home", help=HOME_HELP)]
+
+def not_empty(_: object, value: str | None) -> None:
+    """An unset shell variable must not pass for no option at all."""
+    if value == "":
+        raise ValueError("It is empty.")
+
+
+HomeOption = Annotated[str | None, Parameter(name="--home", help=HOME_HELP, validator=not_empty)]
+Workdir = Annotated[str, Parameter(help="a directory of the project")]
 JsonOption = Annotated[bool, Parameter(name="--json", help="print JSON")]
 
 

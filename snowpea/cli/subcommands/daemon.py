@@ -21,11 +21,7 @@ Reason = dict[str, str]
 _NOT_NEGATIVE = validators.Number(gte=0, lt=10**9)
 
 Drain = Annotated[
-    float,
-    Parameter(
-        help="give running turns this many seconds to finish",
-        validator=_NOT_NEGATIVE,
-    ),
+    float, Parameter(help="give running turns this many seconds to finish", validator=_NOT_NEGATIVE)
 ]
 
 

@@ -1,13 +1,10 @@
 import shutil
 import textwrap
-from typing import Annotated
-
-from cyclopts import Parameter
 
 from snowpea.cli import exits
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.quick import print_json
-from snowpea.cli.subcommands.common import HomeOption, JsonOption
+from snowpea.cli.subcommands.common import HomeOption, JsonOption, Workdir
 from snowpea.cli.terminal import DIM, GREEN, RED, YELLOW, stdout
 from snowpea.config.home import Home
 
@@ -17,7 +14,7 @@ INDENT = " " * 19
 
 def doctor(
     *,
-    cwd: Annotated[str, Parameter(help="a directory of the project")] = ".",
+    cwd: Workdir = ".",
     json: JsonOption = False,
     home: HomeOption = None,
 ) -> int:

@@ -8,8 +8,8 @@ import stat
 from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
+from snowpea.cli.setup.draft import is_listed
 from snowpea.cli.subcommands.calling import call, call_with_keys
-from snowpea.cli.subcommands.draft import is_listed
 from snowpea.client.connection import DaemonError
 from snowpea.config import choice
 from snowpea.config.errors import ConfigError

@@ -9,10 +9,10 @@ from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.keyboard import given_secret
 from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call, connected
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
-from snowpea.cli.subcommands.wizard import Wizard
 from snowpea.cli.terminal import BOLD, YELLOW, complain, stderr, stdout
 from snowpea.config.channels import parse_platform
 from snowpea.config.home import Home
@@ -53,7 +53,7 @@ def bind(
         raise UsageError("--mode goes with new:DIRECTORY; a session or an agent has its own")
     if mode and aim.new_session:
         aim.new_session.mode = mode
-    read = functools.partial(Wizard(Home(home)).given_secret, one_line=True)  # Slack has two
+    read = functools.partial(given_secret, one_line=True)  # Slack has two
     token = os.environ.get(ref) if token is None else read(token, "bot token")
     bound = call(
         Home(home),

@@ -1,17 +1,16 @@
-import os
-import sys
 from typing import Annotated, Any
 
 import msgspec
 from cyclopts import Parameter
 
 from snowpea.cli import exits
-from snowpea.cli.asking import confirm
+from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.keyboard import can_ask, confirm
 from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call, call_with_keys
-from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
+from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, not_empty, report
 from snowpea.cli.subcommands.job_options import JobOptions
-from snowpea.cli.terminal import YELLOW, complain, stderr, stdout
+from snowpea.cli.terminal import YELLOW, complain, stdout
 from snowpea.client.connection import DaemonError
 from snowpea.client.launch import attach
 from snowpea.config.home import Home
@@ -35,7 +34,7 @@ def schedule(*, options: Options = None, json: JsonOption = False, home: HomeOpt
     if "spec" not in params or "task" not in params:
         example = 'snowpea job schedule --spec "every day at 9am" --task "Summarise new commits"'
         raise exits.UsageError(f"say when and what, as in: {example}")
-    _submit(Home(home), "job.schedule", {"workdir": os.getcwd()} | params, json)
+    _submit(Home(home), "job.schedule", {"workdir": absolute_directory(".")} | params, json)
 
 
 def edit(
@@ -49,7 +48,9 @@ def edit(
 
 def list_jobs(
     *,
-    agent: Annotated[str | None, Parameter(help="only this agent's jobs")] = None,
+    agent: Annotated[
+        str | None, Parameter(help="only this agent's jobs", validator=not_empty)
+    ] = None,
     json: JsonOption = False,
     home: HomeOption = None,
 ) -> None:
@@ -128,7 +129,7 @@ def run(job_id: str, /, *, json: JsonOption = False, home: HomeOption = None) ->
 
 def resume(job_id: str, /, *, json: JsonOption = False, home: HomeOption = None) -> None:
     """Enable a paused or cancelled job."""
-    _confirm(call(Home(home), "job.resume", jobId=job_id), json)
+    _show_scheduled(call(Home(home), "job.resume", jobId=job_id), json)
 
 
 def _plain(verb: str, state: str, summary: str) -> Command:
@@ -146,16 +147,16 @@ def _submit(home: Home, method: str, params: dict[str, Any], as_json: bool) -> N
     except DaemonError as error:
         if error.code != "key_not_saved":
             raise
-        if not (sys.stdin and sys.stdin.isatty() and stderr.is_terminal):
+        if not can_ask():
             raise exits.UsageError(f"{error}. Add --save-key to allow that") from None
         complain(f"{error}.", YELLOW)
         if not confirm("Save it?"):
             raise exits.UsageError("nothing was saved, and no job was changed") from None
         result = call_with_keys(home, method, **params, saveKey=True)
-    _confirm(result, as_json)
+    _show_scheduled(result, as_json)
 
 
-def _confirm(result: dict[str, Any], as_json: bool) -> None:
+def _show_scheduled(result: dict[str, Any], as_json: bool) -> None:
     if as_json:
         return print_json(result)
     for notice in result["notices"]:

@@ -9,10 +9,10 @@ from cyclopts import App, Parameter
 
 from snowpea.cli import exits
 from snowpea.cli.inputs import absolute_directory, environment
-from snowpea.cli.options import HOME_HELP
+from snowpea.cli.keyboard import given_secret
+from snowpea.cli.options import HOME_HELP, named
 from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.common import Command
-from snowpea.cli.subcommands.wizard import Wizard
 from snowpea.cli.terminal import stdout
 from snowpea.client.launch import attach
 from snowpea.config.home import Home
@@ -25,7 +25,7 @@ PATIENCE_SEC = 900  # the daemon holds each server to its own limit
 def verb_parser(verb: str) -> Grammar:
     grammar = Grammar("snowpea mcp", verb)
     grammar.add_argument("--json", action="store_true", help="print JSON")
-    grammar.add_argument("--home", metavar="DIR", help=HOME_HELP)
+    grammar.add_argument("--home", metavar="DIR", type=named, help=HOME_HELP)
     return grammar
 
 
@@ -35,7 +35,7 @@ def run_verb(verb: str, words: list[str]) -> int:
     if options.help:
         stdout.write(grammar.format_help())
         return exits.OK
-    _read_secrets(Wizard(Home(options.home)), options.entry)
+    _read_secrets(options.entry)
     here = {"workdir": absolute_directory("."), "clientEnv": environment()}
     with contextlib.closing(attach(Home(options.home))) as connection:
 
@@ -60,12 +60,12 @@ def _finish(work: Coroutine[Any, Any, verbs.Report]) -> verbs.Report:
     raise RuntimeError("a verb waited for something other than `send`")
 
 
-def _read_secrets(wizard: Wizard, entry: dict[str, Any]) -> None:
+def _read_secrets(entry: dict[str, Any]) -> None:
     """A value of `-` is a line of stdin, which keeps it off the command line."""
     for values in (entry.get("env"), entry.get("headers")):
         if isinstance(values, dict):
             wanted = [name for name, value in values.items() if value == "-"]
-            values |= {name: wizard.given_secret("-", name, one_line=True) for name in wanted}
+            values |= {name: given_secret("-", name, one_line=True) for name in wanted}
 
 
 def _command(verb: str) -> Command:

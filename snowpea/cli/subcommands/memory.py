@@ -3,10 +3,18 @@ from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
+from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
-from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
+from snowpea.cli.subcommands.common import (
+    Command,
+    HomeOption,
+    JsonOption,
+    Workdir,
+    not_empty,
+    report,
+)
 from snowpea.cli.terminal import stdout
 from snowpea.config.home import Home
 from snowpea.config.text import one_line
@@ -21,19 +29,24 @@ class Whose:
 
     project: Annotated[bool, Parameter(help="only this project's")] = False
     is_global: Annotated[bool, Parameter(name="--global", help="only the global ones")] = False
-    agent: Annotated[str | None, Parameter(help="only this named agent's")] = None
+    agent: Annotated[str | None, Parameter(help="only this named agent's", validator=not_empty)] = (
+        None
+    )
     scope: Annotated[
         Literal["project", "global", "agent", "all"] | None,
         Parameter(help="`all` is every project's and agent's, and `agent` every agent's"),
     ] = None
-    workdir: Annotated[str, Parameter(help="a directory of the project")] = "."
+    workdir: Workdir = "."
     json: JsonOption = False
     home: HomeOption = None
 
     @property
     def chosen(self) -> str | None:
         flags = {"agent": self.agent, "global": self.is_global, "project": self.project}
-        return self.scope or next((name for name, is_set in flags.items() if is_set), None)
+        given = {name for name, is_set in flags.items() if is_set or name == self.scope}
+        if len(given) > 1:
+            raise UsageError("give only one of --project, --global and --agent")
+        return self.scope or next(iter(given), None)
 
     def call(self, method: str, **params: Any) -> Any:
         return call(Home(self.home), method, **params)
@@ -69,14 +82,13 @@ def search(word: str, /, *words: str, limit: int = 100, whose: Whose = HERE) -> 
 
 def add(text: str, /, *, tag: list[str] | None = None, whose: Whose = HERE) -> None:
     """Remember something for this project, or with --global for all."""
+    if whose.chosen == "all":
+        raise UsageError("a memory has one scope; with --global, every project sees it")
     namespace = {"global": "default", "agent": f"agent:{whose.agent or ''}"}.get(
         whose.chosen or "", f"project:{absolute_directory(whose.workdir)}"
     )
     written = whose.call("memory.write", text=text, tags=tag or [], namespace=namespace)
-    if whose.json:
-        print_json(written)
-    else:
-        stdout.line(f"Remembered as {written['id']}.")
+    report(written, f"Remembered as {written['id']}.", whose.json)
 
 
 def forget(memory_id: str, /, *, json: JsonOption = False, home: HomeOption = None) -> None:

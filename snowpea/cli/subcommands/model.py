@@ -7,11 +7,9 @@ from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
-from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption
+from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, Workdir
 from snowpea.cli.terminal import stdout
 from snowpea.config.home import Home
-
-Workdir = Annotated[str, Parameter(help="a directory of the project")]
 
 
 @Parameter(name="*")

@@ -3,10 +3,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from snowpea.cli.quick import print_json
+from snowpea.cli.setup.provider import Key, NoTest
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call, call_with_keys
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
-from snowpea.cli.subcommands.setup_sections.provider import Key, NoTest
-from snowpea.cli.subcommands.wizard import Wizard
 from snowpea.cli.terminal import YELLOW, complain, stdout
 from snowpea.config.home import Home
 
@@ -55,7 +55,7 @@ def add_local(
     home: HomeOption = None,
 ) -> None:
     """Add an OpenAI-compatible server, whose name then acts as a vendor's."""
-    from snowpea.cli.subcommands.draft import Draft
+    from snowpea.cli.setup.draft import Draft
 
     wizard = Wizard(Home(home), tests=not no_test)
     given = {"preset": "local", "variant": type, "label": label, "vision": vision}

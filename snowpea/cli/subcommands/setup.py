@@ -3,16 +3,16 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.setup.backend import BackendSection
+from snowpea.cli.setup.browser import BrowserSection
+from snowpea.cli.setup.gateway import GatewaySection
+from snowpea.cli.setup.media import AudioSection, MediaSection
+from snowpea.cli.setup.provider import NoTest, ProviderSection
+from snowpea.cli.setup.search import SearchSection
+from snowpea.cli.setup.tools import ToolsSection
+from snowpea.cli.setup.wizard import Section, Wizard
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import HomeOption
-from snowpea.cli.subcommands.setup_sections.backend import BackendSection
-from snowpea.cli.subcommands.setup_sections.browser import BrowserSection
-from snowpea.cli.subcommands.setup_sections.gateway import GatewaySection
-from snowpea.cli.subcommands.setup_sections.media import AudioSection, MediaSection
-from snowpea.cli.subcommands.setup_sections.provider import NoTest, ProviderSection
-from snowpea.cli.subcommands.setup_sections.search import SearchSection
-from snowpea.cli.subcommands.setup_sections.tools import ToolsSection
-from snowpea.cli.subcommands.wizard import Section, Wizard
 from snowpea.config.home import Home
 
 FLAGS = Parameter(name="*")  # each field of a section is a flag

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from snowpea.cli import exits
-from snowpea.cli.asking import confirm
 from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.keyboard import confirm
 from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import connected
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report

@@ -8,7 +8,7 @@ from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
-from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
+from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, Workdir, report
 from snowpea.cli.terminal import stdout
 from snowpea.config.home import Home
 from snowpea.rpc.methods.team import TeamList, TeamStatus
@@ -17,7 +17,7 @@ from snowpea.rpc.methods.team import TeamList, TeamStatus
 @Parameter(name="*")
 @dataclass(frozen=True)
 class Place:
-    workdir: Annotated[str, Parameter(help="the project's directory")] = "."
+    workdir: Workdir = "."
     json: JsonOption = False
     home: HomeOption = None
 

@@ -4,10 +4,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from snowpea.cli import exits
-from snowpea.cli.asking import confirm, show_trust_requests
+from snowpea.cli.asking import show_trust_requests
 from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.keyboard import confirm
 from snowpea.cli.quick import print_json
-from snowpea.cli.subcommands.common import HomeOption, JsonOption
+from snowpea.cli.subcommands.common import HomeOption, JsonOption, Workdir
 from snowpea.cli.terminal import stdout
 from snowpea.client.launch import attach
 from snowpea.config.home import Home
@@ -17,11 +18,13 @@ def trust(
     *,
     show: Annotated[bool, Parameter(help="only show what needs trust")] = False,
     revoke: Annotated[bool, Parameter(help="withdraw all trust in the project")] = False,
-    cwd: Annotated[str, Parameter(help="a directory of the project")] = ".",
+    cwd: Workdir = ".",
     json: JsonOption = False,
     home: HomeOption = None,
 ) -> int:
     """Let this project's settings allow commands, run hooks and servers, and choose auto mode."""
+    if show and revoke:
+        raise exits.UsageError("give --show or --revoke, not both")
     connection, workdir = attach(Home(home)), absolute_directory(cwd)
     status = connection.call("trust.revoke" if revoke else "trust.status", workdir=workdir)
     if not json:

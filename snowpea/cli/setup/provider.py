@@ -7,8 +7,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call, call_with_keys
-from snowpea.cli.subcommands.wizard import Wizard
 
 Key = Annotated[
     str | None, Parameter(help="the API key; - reads standard input", allow_leading_hyphen=True)
@@ -26,7 +26,7 @@ class ProviderSection:
     key: Key = None
 
     def run(self, wizard: Wizard) -> None:
-        from snowpea.cli.subcommands.draft import Draft
+        from snowpea.cli.setup.draft import Draft
 
         if self.vendor is not None:
             draft = Draft(wizard, self.vendor, {})

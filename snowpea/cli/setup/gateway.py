@@ -8,6 +8,8 @@ from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.keyboard import given_secret
+from snowpea.cli.setup.wizard import Wizard, unsaved_on
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.gateway import (
     AppToken,
@@ -16,7 +18,6 @@ from snowpea.cli.subcommands.gateway import (
     vendor_warnings,
     wait_for_pairing,
 )
-from snowpea.cli.subcommands.wizard import Wizard, unsaved_on
 from snowpea.config.channels import MESSENGERS, Platform, parse_platform, parse_user
 
 
@@ -72,7 +73,7 @@ class GatewaySection:
         tokens = {}
         for name, (label, given) in wanted.items():
             if given is not None:
-                tokens[name] = wizard.given_secret(given, label.lower(), one_line=True)
+                tokens[name] = given_secret(given, label.lower(), one_line=True)
             elif wizard.can_ask:
                 tokens[name] = wizard.ask_secret(f"{label} (not shown; Enter keeps a stored one)")
         return {name: token.strip() for name, token in tokens.items() if token}

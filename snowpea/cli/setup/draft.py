@@ -6,8 +6,9 @@ from collections.abc import Collection
 from typing import Any
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.keyboard import given_secret
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call_with_keys
-from snowpea.cli.subcommands.wizard import Wizard
 from snowpea.cli.terminal import YELLOW
 from snowpea.config.errors import ConfigError
 from snowpea.config.model_edits import as_if_configured
@@ -42,7 +43,7 @@ class Draft:
         if model:
             self.config["model"] = model
         if key is not None:
-            self.config["api_key"] = self.wizard.given_secret(key)
+            self.config["api_key"] = given_secret(key)
         elif wizard.can_ask and not vendor.self_hosted and (wizard.is_guided or not self._key()):
             self._ask_key()
 

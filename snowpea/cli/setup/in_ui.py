@@ -1,9 +1,9 @@
 """The provider part of `snowpea setup`, with its questions asked by the terminal UI."""
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.setup.provider import ProviderSection
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call
-from snowpea.cli.subcommands.setup_sections.provider import ProviderSection
-from snowpea.cli.subcommands.wizard import Wizard
 from snowpea.client.connection import DaemonError
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import Home

@@ -7,8 +7,8 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call, call_with_keys
-from snowpea.cli.subcommands.wizard import Wizard
 
 PROVIDERS = {"local_chromium": "a Chromium on this machine", "none": "no browser"}
 

@@ -6,9 +6,10 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.keyboard import given_secret
+from snowpea.cli.setup.provider import Key
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call_with_keys
-from snowpea.cli.subcommands.setup_sections.provider import Key
-from snowpea.cli.subcommands.wizard import Wizard
 from snowpea.config.snapshot import checked_url
 
 
@@ -43,7 +44,7 @@ class SearchSection:
         elif wizard.is_guided and needs == "self-hosted":
             url = wizard.ask(f"Its address{' (Enter keeps it)' * is_ready}")
         if key:
-            patch["credentials"] = {name: {"api_key": wizard.given_secret(key)}}
+            patch["credentials"] = {name: {"api_key": given_secret(key)}}
         if url:
             patch["urls"] = {name: checked_url(url)}
         if not (is_ready or key or (url and needs == "self-hosted")):

@@ -6,8 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call
-from snowpea.cli.subcommands.wizard import Wizard
 from snowpea.cli.terminal import YELLOW, stderr
 from snowpea.config.text import one_line
 

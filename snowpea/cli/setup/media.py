@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.keyboard import given_secret
+from snowpea.cli.setup.provider import Key
+from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call_with_keys
-from snowpea.cli.subcommands.setup_sections.provider import Key
-from snowpea.cli.subcommands.wizard import Wizard
 
 if TYPE_CHECKING:
     from snowpea.config.engines import Job
@@ -42,7 +43,7 @@ class MediaSection:
         if key and not _is_url(server or ""):
             raise UsageError("--media-key goes with --media-server URL")
         if server:
-            entry = _server_entry(server) | ({"api_key": wizard.given_secret(key)} if key else {})
+            entry = _server_entry(server) | ({"api_key": given_secret(key)} if key else {})
             wizard.patch.setdefault("media", {})["mcp"] = entry
             wizard.report.append(
                 f"Video and music: {'none' if server == 'none' else 'your server'}"

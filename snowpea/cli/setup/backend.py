@@ -1,14 +1,14 @@
 """The part of `snowpea setup` that chooses the default backend of the project here."""
 
-import os
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
+from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.setup.wizard import Wizard, unsaved_on
 from snowpea.cli.subcommands.calling import call, call_with_keys
-from snowpea.cli.subcommands.wizard import Wizard, unsaved_on
 
 KINDS = {
     "local": "this machine, with nothing isolated",
@@ -33,7 +33,7 @@ class BackendSection:
             raise UsageError("a password is stored only once it has worked; drop --no-test")
         if wizard.tests:
             _try(wizard, given)
-        where = {"scope": "project", "workdir": os.getcwd()}
+        where = {"scope": "project", "workdir": absolute_directory(".")}
         old = call(wizard.home, "settings.get", **where)["settings"]["backend"]
         # A patch merges, so the keys of the old choice are removed by name.
         patch = dict.fromkeys(old if isinstance(old, dict) else ()) | choice.document
@@ -62,5 +62,9 @@ def _try(wizard: Wizard, given: dict[str, Any]) -> None:
     wizard.tell("Opening the backend…")
     with unsaved_on("backend_failed"):
         call_with_keys(
-            wizard.home, "backend.check", backend=given, workdir=os.getcwd(), remember=True
+            wizard.home,
+            "backend.check",
+            backend=given,
+            workdir=absolute_directory("."),
+            remember=True,
         )
