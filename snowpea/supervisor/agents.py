@@ -1,9 +1,5 @@
 """What an agent's definition means for a session: its role, its model and its limits."""
 
-import functools
-import os
-from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import get_args
 
 import trio
@@ -15,7 +11,7 @@ from snowpea.config.endpoint import Thinking
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.agents import AgentDefinition, load_agents
 from snowpea.config.extensions.models import pin_written
-from snowpea.config.extensions.places import Place, located, look_up, search_order
+from snowpea.config.extensions.places import look_up, search_order
 from snowpea.config.home import Home
 from snowpea.config.project import Project
 from snowpea.config.routing import routing_of
@@ -25,7 +21,6 @@ from snowpea.config.tool_names import ToolRule
 from snowpea.rpc.pipe import Role
 
 LISTED = 40
-CACHED_PROJECTS = 16
 
 
 class Catalogue(Struct, frozen=True):
@@ -39,9 +34,7 @@ class Catalogue(Struct, frozen=True):
         def read() -> Catalogue:
             notices: list[str] = []
             places = search_order(home, env.get("HOME", "/"), root, workdir, notices)
-            stamps = tuple(_stamp(path) for _, path, _ in located(places, ["agents"], []))
-            definitions, skipped = _parsed(_Sources(repr(places), stamps, places))
-            return cls(definitions, notices + skipped)
+            return cls(load_agents(places, notices), notices)
 
         return await trio.to_thread.run_sync(read)
 
@@ -56,26 +49,6 @@ class Catalogue(Struct, frozen=True):
         raise ConfigError(
             f"there is no agent {name[:100]!r}; choose one of {known}{next(causes, '')}"
         )
-
-
-@dataclass(frozen=True)
-class _Sources:
-    layout: str
-    stamps: tuple[object, ...]
-    places: list[Place] = field(compare=False)
-
-
-@functools.lru_cache(maxsize=CACHED_PROJECTS)
-def _parsed(sources: _Sources) -> tuple[dict[str, AgentDefinition], list[str]]:
-    notices: list[str] = []
-    return load_agents(sources.places, notices), notices
-
-
-def _stamp(path: str) -> object:
-    with suppress(OSError):
-        status = os.stat(path)
-        return path, status.st_ino, status.st_ctime_ns, status.st_size
-    return path
 
 
 def role_of(agent: AgentDefinition) -> Role:

@@ -1,8 +1,9 @@
 """Where skills, commands and agent definitions are looked for."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import Literal, Protocol, TypeVar, get_args
+from typing import Any, Literal, Protocol, TypeVar, get_args
 
 from msgspec import Struct
 
@@ -18,6 +19,7 @@ BUILT_IN = f"{os.path.dirname(__file__)}/built_in"
 SKILL_FILES = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")
 MAX_DEPTH = 4
 MAX_NAME_CHARS = 100
+CACHED_FILES = 4096
 
 Kind = Literal["skills", "commands", "agents"]
 SKILL_KINDS: tuple[Kind, ...] = ("commands", "skills")  # in one place, a skill wins
@@ -31,17 +33,20 @@ class Place(Struct, frozen=True):
     plugin: Plugin | None = None
     project: str | None = None  # the root of the project that it is in
 
+    def __hash__(self) -> int:
+        return hash(self.folder)  # a plugin's manifest has none
+
     @classmethod
     def of(cls, plugin: Plugin) -> "Place":
         return cls(plugin.root, f"plugin:{plugin.name}", plugin)
 
-    def files(self, kind: Kind) -> Iterator[tuple[str, str]]:
-        """Each definition's path, and the name that this gives it."""
+    def files(self, kind: Kind, like: str = "") -> Iterator[tuple[str, str]]:
+        """Each definition's path and the name that this gives it, if that name holds `like`."""
         default = f"{self.folder}/{kind}"
         named = self.plugin.paths(kind) if self.plugin else []
         if kind != "skills":
             for path in named or [default]:
-                yield from _markdown_files(path, [])
+                yield from (each for each in _markdown_files(path) if _holds(each[1], like))
             return
         if self.plugin and not (named or os.path.isdir(default)) and skill_file(self.folder):
             yield skill_file(self.folder), self.plugin.name
@@ -51,7 +56,7 @@ class Place(Struct, frozen=True):
                 yield own, os.path.basename(folder)
                 continue
             for name in visible_names(folder):
-                if path := skill_file(f"{folder}/{name}"):
+                if _holds(name, like) and (path := skill_file(f"{folder}/{name}")):
                     yield path, name
 
     def check_link(self, path: str) -> None:
@@ -108,13 +113,13 @@ T = TypeVar("T", bound=Named)
 
 
 def located(
-    places: Iterable[Place], kinds: Iterable[Kind], notices: list[str]
+    places: Iterable[Place], kinds: Iterable[Kind], notices: list[str], like: str = ""
 ) -> Iterator[tuple[Place, str, str]]:
     """Every file of these kinds, weakest first: its place, its path and its name."""
     for place in places:
         for kind in kinds:
             try:
-                yield from ((place, path, name) for path, name in place.files(kind))
+                yield from ((place, path, name) for path, name in place.files(kind, like))
             except ConfigError as error:
                 notices.append(f"The {kind} of {place.source} are skipped: {error}")
 
@@ -124,20 +129,32 @@ def load_all(
     kinds: Iterable[Kind],
     read: Callable[[Place, str, str], T],
     notices: list[str],
-    wanted: Callable[[Place, str], bool] = lambda place, name: True,
+    like: str = "",
 ) -> dict[str, T]:
     """By name in lower case. A broken file joins `notices`, and the rest still load."""
     loaded = {}
-    for place, path, name in located(places, kinds, notices):
-        if not wanted(place, name):
-            continue
+    for place, path, name in located(places, kinds, notices, like):
         try:
-            place.check_link(path)
-            definition = read(place, path, name)
+            definition: T = _read_once(read, place, path, name, stamp_of(path))
             loaded[definition.name.lower()] = definition
         except ConfigError as error:
             notices.append(f"Skipped {error}")
     return loaded
+
+
+@functools.lru_cache(maxsize=CACHED_FILES)
+def _read_once(read: Callable[..., Any], place: Place, path: str, name: str, stamp: object) -> Any:
+    place.check_link(path)
+    return read(place, path, name)
+
+
+def stamp_of(path: str) -> tuple[int, int, int] | None:
+    """Changes when the file does."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns, status.st_size
 
 
 def look_up(loaded: dict[str, T], name: str) -> T | None:
@@ -154,11 +171,15 @@ def skill_file(folder: str) -> str:
     return ""
 
 
-def _markdown_files(path: str, parents: list[str]) -> Iterator[tuple[str, str]]:
-    stem, suffix = os.path.splitext(os.path.basename(path))
-    if suffix.lower() == ".md":
-        if stem.lower() != "readme":
-            yield path, ":".join([*parents[1:], stem])
+def _holds(name: str, like: str) -> bool:
+    return not like or like in "-".join(name.lower().split())
+
+
+def _markdown_files(path: str, parents: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    name = path.rpartition("/")[2]
+    if name[-3:].lower() == ".md":
+        if name.lower() != "readme.md":
+            yield path, ":".join((*parents[1:], name[:-3]))
     elif len(parents) < MAX_DEPTH and not (len(parents) > 1 and os.path.islink(path)):
-        for name in visible_names(path):
-            yield from _markdown_files(f"{path}/{name}", [*parents, stem + suffix])
+        for entry in visible_names(path):
+            yield from _markdown_files(f"{path}/{entry}", (*parents, name))

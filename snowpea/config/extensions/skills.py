@@ -53,12 +53,10 @@ def load_skills(places: list[Place], notices: list[str]) -> dict[str, Skill]:
 
 
 def load_skill(places: list[Place], name: str, notices: list[str]) -> Skill | None:
-    """Reads only the files that may have this name. A plugin's can rename themselves."""
-
-    def may_be_it(place: Place, file_name: str) -> bool:
-        return bool(place.plugin) or name.strip().lower() in "-".join(file_name.lower().split())
-
-    return look_up(load_all(places, SKILL_KINDS, _read_skill, notices, may_be_it), name)
+    """Tries the files of that name first. Only a plugin's can have another than their skill's."""
+    key = name.strip().lower()
+    named = load_all(places, SKILL_KINDS, _read_skill, [], like=key.rpartition(":")[2])
+    return named.get(key) or look_up(load_skills(places, notices), name)
 
 
 def _read_skill(place: Place, path: str, file_name: str) -> Skill:

@@ -2,12 +2,11 @@
 
 import os
 import zlib
-from contextlib import suppress
 
 from msgspec import Struct
 
 from snowpea import __version__
-from snowpea.config.extensions.places import SKILL_KINDS, Place, located, search_order
+from snowpea.config.extensions.places import SKILL_KINDS, Place, located, search_order, stamp_of
 from snowpea.rpc.events import Warned
 from snowpea.workers.notes.cache import keep, recall
 from snowpea.workers.records import Learned
@@ -66,7 +65,8 @@ def _offer_programs(state: SessionState, places: list[Place]) -> None:
 
 def _index(state: SessionState, places: list[Place], problems: list[str]) -> Index:
     """Kept on disk, since each session has a new worker and parsing takes longer than a turn."""
-    files = [(name, path, _stamp(path)) for _, path, name in located(places, SKILL_KINDS, problems)]
+    found = located(places, SKILL_KINDS, problems)
+    files = [(name, path, stamp_of(path)) for _, path, name in found]
     if not (files or problems):
         return Index("", "", [])
     seen = repr((__version__, files, problems)).encode(errors="replace")
@@ -101,10 +101,3 @@ def listing(descriptions: dict[str, str]) -> str:
             lines[name] = f"{lines[name][:share].decode(errors='ignore').rstrip()}…".encode()
     more = [f"and {left} more"] if (left := len(descriptions) - len(lines)) else []
     return "\n".join([f"- {name}: {text.decode()}" for name, text in lines.items()] + more)
-
-
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    with suppress(OSError):
-        status = os.stat(path)
-        return status.st_ino, status.st_ctime_ns, status.st_size
-    return None

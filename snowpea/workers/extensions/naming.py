@@ -2,7 +2,7 @@
 
 from snowpea.config.extensions.agents import load_agents
 from snowpea.config.extensions.places import Named, look_up
-from snowpea.config.extensions.skills import load_skills
+from snowpea.config.extensions.skills import load_skill
 from snowpea.workers.extensions.index import places_of
 from snowpea.workers.hooks.ruling import GENERAL_AGENT
 from snowpea.workers.state import SessionState
@@ -15,5 +15,5 @@ def full_name(state: SessionState, tool: str, name: str) -> str:
     if tool == DelegateTask.name:
         found = look_up(load_agents(places, []), name := name or GENERAL_AGENT)
     else:
-        found = look_up(load_skills(places, []), name.removeprefix("/"))
+        found = load_skill(places, name.removeprefix("/"), [])
     return found.name if found else name
