@@ -105,9 +105,10 @@ class Calls:
         )
         return await self._execute(admitted) if isinstance(admitted, Candidate) else admitted
 
-    async def watch(self, access: Access) -> None:
-        """Record, as this turn's, what a subagent's call is about to change."""
-        self._keep(await self._recorder.before(access, by_child=True))
+    async def watch(self, access: Access, *, has_run: bool) -> None:
+        """Record, as this turn's, what a subagent's call changes."""
+        record = self._recorder.after if has_run else self._recorder.before
+        self._keep(await record(access, by_child=True))
 
     async def finish(self) -> None:
         """Record what the turn did to files, however it ended."""

@@ -114,7 +114,7 @@ class SessionWorker:
         import pickle
 
         if self._is_running and self._state and self._state.calls:
-            await self._state.calls.watch(pickle.loads(request.access))
+            await self._state.calls.watch(pickle.loads(request.access), has_run=request.has_run)
 
     def _first_state(self, order: pipe.RunTurn) -> SessionState:
         load = self._load

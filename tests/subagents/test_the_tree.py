@@ -227,11 +227,41 @@ def test_undo_takes_back_what_the_whole_tree_changed(sp):
     assert files() == after
 
 
-def test_undo_says_what_a_killed_worker_did_not_capture(sp):
-    cast(sp.model, go=[delegate("work")], work=[calls("write_file", path="a", content=""), SLEEP])
+def test_undo_takes_back_the_edits_of_a_tree_whose_root_was_killed(sp):
+    def write(path, content):
+        return calls("write_file", path=path, content=content)
+
+    (sp.project / "old").write_text("0")
+    cast(
+        sp.model,
+        go=[write("shared", "1"), delegate("a")],
+        a=[calls("read_file", path="shared"), write("shared", "2"), delegate("b")],
+        b=[calls("read_file", path="old"), write("old", "b"), write("new/deep", "b"), SLEEP],
+    )
     session = sp.session()
     session.prompt()
     pid_in(sp.project / "pid")
     os.kill(sp.worker_pid(session.id), signal.SIGKILL)
     session.finish()
-    assert "What subagents edited was not captured" in session.says("/undo")
+    report = session.says("/undo")
+    assert sorted(os.listdir(sp.project)) == ["old", "pid"]
+    assert (sp.project / "old").read_text() == "0"
+    assert "Shell changes were not captured" in report and "very last edit" in report
+    session.says("/redo")
+    assert [(sp.project / name).read_text() for name in ("shared", "old", "new/deep")] == [*"2bb"]
+
+
+def test_undo_keeps_what_a_person_wrote_over_a_subagents_edit(sp):
+    cast(sp.model, go=[delegate("work")], work=[calls("write_file", path="a", content="its")])
+    respond = sp.model.respond
+
+    def edit_meanwhile(request):
+        if request.tool_results:
+            (sp.project / "a").write_text("mine")
+        return respond(request)
+
+    sp.model.respond = edit_meanwhile
+    session = sp.session()
+    session.turn()
+    assert "left a: it has changed since" in session.says("/undo")
+    assert (sp.project / "a").read_text() == "mine"

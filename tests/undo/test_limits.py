@@ -176,6 +176,27 @@ def test_the_records_of_a_turn_that_never_finished_undo_its_file_tools(project):
     }
 
 
+@pytest.mark.parametrize("finishes", [True, False])
+def test_subagents_calls_may_overlap_on_one_path_and_with_the_first_command(project, finishes):
+    project.start_with({"a": "old"})
+    file = project.root / "a"
+    edit = Access(writes=(str(file),))
+
+    async def overlapping(workspace):
+        recorder = Recorder(workspace, str(project.root))
+        parts = [await recorder.before(edit, by_child=True)]
+        file.write_text("first")
+        parts.append(await recorder.before(edit, by_child=True))
+        parts += await call(workspace, recorder, Shell("touch b"))
+        parts.append(await recorder.after(edit, by_child=True))
+        file.write_text("second")
+        parts.append(await recorder.after(edit, by_child=True))
+        return await recorder.finish() if finishes else combined(filter(None, parts))
+
+    project.undo(project.run(overlapping))
+    assert file.read_text() == "old"
+
+
 def test_the_store_is_private_and_a_linked_copy_of_it_never_changes(indexed):
     indexed.start_with({"a": "old"})
     indexed.turn("echo 1 > a")

@@ -82,10 +82,11 @@ class AwaitChild(Request[None]):
 
 
 class Watch(Request[None]):
-    """From a subagent to an ancestor, before a call that may change files."""
+    """From a subagent to an ancestor, before a call that may change files, and after an edit."""
 
     can_be_abandoned = True
     access: bytes  # pickled, since names of files need not be UTF-8
+    has_run: bool = False
 
 
 class Spent(Notice):

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 import trio
 
-from snowpea.rpc.link import Link
+from snowpea.rpc.errors import RpcError
+from snowpea.rpc.link import Link, LinkClosed
 from snowpea.rpc.pipe import Watch
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools.workspace import Workspace
@@ -33,7 +34,7 @@ class Recorder:
     def __init__(self, workspace: Workspace, root: str, to_ancestor: Link | None = None) -> None:
         """A subagent that has `to_ancestor` leaves the recording to that session's turn."""
         self._to_ancestor = to_ancestor
-        self._turns = trio.Lock()  # subagents come at any time
+        self._lock = trio.Lock()  # subagents come at any time
         self._workspace = workspace
         self._root = root
         self._recording: Recording | None = None
@@ -47,18 +48,23 @@ class Recorder:
                 if self._to_ancestor:
                     await self._to_ancestor.request(Watch(_packed(access)))
                     return None
-                async with self._turns:
+                async with self._lock:
                     recording = self._recording or await self._start()
                     return await recording.before(
                         access, runs_program=runs_program, by_child=by_child
                     )
         return None
 
-    async def after(self, access: Access) -> Changes | None:
-        if self._recording and access.writes:
-            with self._guarded(AFTER_SEC, shield=True):
-                async with self._turns:
-                    return await self._recording.after()
+    async def after(self, access: Access, *, by_child: bool = False) -> Changes | None:
+        if self._to_ancestor and access.writes:
+            # If this is never heard, the ancestor looks at the paths when its turn ends.
+            with trio.move_on_after(AFTER_SEC, shield=True), suppress(RpcError, LinkClosed):
+                await self._to_ancestor.request(Watch(_packed(access), has_run=True))
+        elif self._recording and access.writes:
+            # A subagent may have to wait for the snapshot that another's command needs.
+            with self._guarded(BEFORE_SEC if by_child else AFTER_SEC, shield=True):
+                async with self._lock:
+                    return await self._recording.after(access)
         return None
 
     async def finish(self) -> Changes | None:

@@ -2,7 +2,7 @@
 
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools.workspace import Workspace
-from snowpea.workers.undo.changes import Changes, FileChange, combined, escape
+from snowpea.workers.undo.changes import Changes, FileChange, State, combined, escape
 from snowpea.workers.undo.edits import Edits
 from snowpea.workers.undo.files import naming, stamp_of
 from snowpea.workers.undo.git import git_folder
@@ -11,7 +11,7 @@ from snowpea.workers.undo.snapshot import Comparison
 from snowpea.workers.undo.store import Store
 
 UNFINISHED = "Shell changes were not captured: the turn did not finish."
-CHILDREN_UNFINISHED = "What subagents edited was not captured: the turn did not finish."
+CHILDREN_UNFINISHED = "The turn did not finish, so a subagent's very last edit may not be captured."
 HEAD_MOVED = "Git's commits, branches, index and stash are not captured, only the files."
 
 
@@ -23,7 +23,8 @@ class Recording:
         self._snapshots = Store(workspace, temporary=True)
         self._edits = Edits(workspace, self._store)
         self._shell: ShellWatch | None = None
-        self._edited_early: set[str] = set()  # before the first command
+        self._edited_early: dict[str, State] = {}  # which the snapshot came too late to see
+        self._children_wrote = False
         self._head_log: int | None = None
 
     async def start(self) -> None:
@@ -31,26 +32,17 @@ class Recording:
         self._head_log = await self._head_log_stamp()
 
     async def before(self, access: Access, *, runs_program: bool, by_child: bool) -> Changes | None:
-        if not by_child:
-            await self._edits.end()  # of a call that was cancelled
-        first = runs_program and self._shell is None
-        if first:
-            self._snapshots.create()
-            shell = ShellWatch(self._workspace, self._root, self._snapshots)
-            await shell.start()
-            self._shell, self._edited_early = shell, set(self._edits.changes)
-        if runs_program and self._shell:
-            await self._shell.watch_named(access)
-        elif by_child:
-            is_first_loan = not self._edits.lent
-            await self._edits.lend(access.writes)
-            return Changes([], [CHILDREN_UNFINISHED]) if is_first_loan else None
-        else:
-            await self._edits.begin(access.writes)
-        return Changes([], [UNFINISHED]) if first else None
+        """What undo must say if the turn never finishes, the first time that it holds."""
+        if runs_program:
+            return await self._before_program(access)
+        await self._edits.begin(access)
+        if by_child and not self._children_wrote:
+            self._children_wrote = True
+            return Changes([], [CHILDREN_UNFINISHED])
+        return None
 
-    async def after(self) -> Changes | None:
-        made = await self._edits.end()
+    async def after(self, access: Access) -> Changes | None:
+        made = await self._edits.end(access)
         return Changes(made, []) if made else None
 
     def of_file_tools(self) -> Changes:
@@ -58,8 +50,7 @@ class Recording:
         return combined([Changes(list(self._edits.changes.values()), notes)])
 
     async def finish(self) -> Changes:
-        await self._edits.end()
-        await self._edits.take_back()
+        await self._edits.finish()
         files, notes = dict(self._edits.changes), self.of_file_tools().uncaptured
         if self._shell:
             comparison = await self._shell.finish()
@@ -74,12 +65,25 @@ class Recording:
             notes.append(HEAD_MOVED)
         return combined([Changes(list(files.values()), notes)])
 
+    async def _before_program(self, access: Access) -> Changes | None:
+        note = None
+        if self._shell is None:
+            self._snapshots.create()
+            shell = ShellWatch(self._workspace, self._root, self._snapshots)
+            await shell.start()
+            self._shell, note = shell, Changes([], [UNFINISHED])
+            self._edited_early = self._edits.first_states()
+        await self._shell.watch_named(access)
+        return note
+
     async def _with_commands(
         self, path: str, edit: FileChange, comparison: Comparison | None
     ) -> FileChange:
         """A file tool's change, widened by what commands did to the path before or after it."""
         before, after = edit.before, (await self._edits.sight(path)).state or edit.after
-        if comparison and comparison.covers(path) and path not in self._edited_early:
+        if path in self._edited_early:
+            before = self._edited_early[path]
+        elif comparison and comparison.covers(path):
             before, _ = comparison.changed.get(path, (after, after))
         by_command = edit.by_command or (before, after) != (edit.before, edit.after)
         return FileChange(edit.path, before, after, by_command)
