@@ -47,12 +47,13 @@ class Rule(Struct, frozen=True):
 
     @classmethod
     def parse(cls, text: str) -> "Rule":
-        """Read a rule as users type it: REGEX, tool:NAME, path:GLOB or read:GLOB."""
-        kind, colon, rest = text.partition(":")
+        """Read a rule as users type it: REGEX, tool:NAME, or GLOB after path:, read: or write:."""
+        written, colon, rest = text.partition(":")
+        kind = written.lower() if colon else ""
         try:
-            if colon and kind == "tool":
-                return cls(target=text)
-            return cls(rest, kind) if colon and kind in ("path", "read") else cls(text)
+            if kind == "tool":
+                return cls(target=f"tool:{rest}")
+            return cls(rest, kind) if kind in ("path", "read", "write") else cls(text)
         except ValueError as error:
             raise ConfigError(str(error)) from None
 
