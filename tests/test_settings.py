@@ -6,6 +6,8 @@ import os
 import pytest
 
 from snowpea.client.connection import DaemonError
+from snowpea.config.errors import ConfigError
+from snowpea.config.files import MAX_FILE_BYTES, read_document, write_document
 from snowpea.scripted import Reply
 
 BAD = {
@@ -28,7 +30,8 @@ def test_bad_settings_exit_2_and_are_left_alone(sp, model, fault, running):
         sp.run("daemon", "start")
     content, cause = BAD[fault]
     (path := sp.home / "settings.json").write_bytes(content)
-    for arguments in (["-c", "go"], ["setup", "--vendor", "local", "--no-test"]):
+    allow, setup = ["-c", "/allow ^ls --global"], ["setup", "--vendor", "local", "--no-test"]
+    for arguments in (["-c", "go"], allow, setup):
         done = sp.run(*arguments)
         assert (done.returncode, str(path) in done.stderr, cause in done.stderr) == (2, True, True)
     assert path.read_bytes() == content
@@ -152,3 +155,54 @@ def test_settings_that_would_tighten_are_not_ignored_in_silence(sp):
     assert ("only in a project" in notices, "did you mean `denylist`" in notices) == (True, True)
     with pytest.raises(DaemonError, match="unknown vendor"):
         sp.connect().call("settings.set", patch={"providers": {"default": "nope"}})
+
+
+def test_an_edit_leaves_a_private_file_private(sp):
+    sp.project_settings(note="mine")
+    (path := sp.project / ".snowpea/settings.json").chmod(0o600)
+    where = {"scope": "project", "workdir": str(sp.project)}
+    sp.connect().call("settings.set", patch={"defaultMode": "plan"}, **where)
+    assert (path.stat().st_mode & 0o777, "plan" in path.read_text()) == (0o600, True)
+
+
+def test_no_file_is_written_that_could_not_be_read_again(tmp_path):
+    write_document(path := str(tmp_path / "credentials.json"), {"a": "1"})
+    with pytest.raises(ConfigError, match="larger than"):
+        write_document(path, {"a": "1", "b": "x" * MAX_FILE_BYTES})
+    assert read_document(path) == {"a": "1"}
+
+
+def test_null_entries_do_not_stop_an_edit(sp):
+    profiles = {"gone": None, "fast": {"provider": "openai"}}
+    sp.settings(providers={"xai": None}, models={"profiles": profiles})
+    client = sp.connect()
+    client.call("model.removeProfile", name="fast")
+    sp.settings(providers=None)
+    client.call("settings.set", patch={"providers": {"default": "openai"}})
+    assert client.call("settings.get")["settings"]["providers"] == {"default": "openai"}
+
+
+def test_a_key_in_the_settings_is_found_in_any_letter_case(sp, model):
+    sp.use_vendor(None)
+    sp.settings(Providers={"OpenAI": {"API_KEY": "sk-by-hand", "Base_URL": f"{model.url}/v1"}})
+    model.script(Reply("hi"))
+    assert "holds a secret (openai)" in sp.run("-c", "go").stderr
+    assert model.requests[0].headers["authorization"] == "Bearer sk-by-hand"
+
+
+def test_a_deny_rule_is_not_mistaken_for_a_regular_expression(sp):
+    sp.settings(denylist=["write:kept", "Path:hidden", "TOOL:glob"])
+    for name in ("kept", "hidden"):
+        (sp.project / name).write_text("text")
+    session = sp.session()
+    assert session.tool("read_file", path="kept")["ok"]
+    assert not session.tool("write_file", path="kept", content="")["ok"]
+    assert not session.tool("read_file", path="hidden")["ok"]
+    assert not session.tool("glob", pattern="*")["ok"]
+
+
+def test_the_browser_may_be_named_from_the_users_home(sp):
+    (program := sp.user_home / "browser").touch(0o755)
+    sp.settings(browser={"executable": f"~/{program.name}"})
+    tools = sp.connect().call("tool.list", env=sp.env)["tools"]
+    assert {tool["reason"] for tool in tools if tool["category"] == "browser"} == {None}

@@ -19,7 +19,7 @@ NO_CHROMIUM = (
 
 def find(chosen: str, path: str) -> str | None:
     folders = list(filter(os.path.isabs, path.split(":")))  # the others would be the project's
-    names = [os.path.expanduser(chosen)] if chosen else NAMES
+    names = [chosen] if chosen else NAMES
     places = [os.path.join(folder, name) for name in names for folder in folders or ["/"]]
     if not chosen:
         places += [f"/Applications/{app}.app/Contents/MacOS/{app}" for app in MAC_APPS]

@@ -10,8 +10,9 @@ from snowpea.config.credentials import split_secrets
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import (
     Document,
-    check_document,
+    check_savable,
     merged,
+    object_at,
     read_document,
     write_atomically,
     write_document,
@@ -30,7 +31,7 @@ Edit = Callable[[Document], Document]
 
 
 def patch_home(home: Home, patch: Document) -> None:
-    _check(patch)
+    check_savable("the settings", patch)
     plain, secrets = split_secrets(spelled_as_known(patch, Settings))
     edit_home(home, lambda document: merged(document, plain), secrets)
 
@@ -39,9 +40,10 @@ def edit_home(home: Home, edit: Edit, secrets: dict[str, str | None] | None = No
     """New secrets, and any that were written into the settings, go to the credentials."""
     old, stray_secrets = split_secrets(spelled_as_known(read_document(home.settings), Settings))
     document = edit(old)
-    _check(document)
+    check_savable("the settings", document)
     settings = validate(home.settings, document, Settings, [])
-    if (default := settings.providers.get("default")) != old.get("providers", {}).get("default"):
+    default = settings.providers.get("default")
+    if default != object_at(old, "providers").get("default"):
         settings.vendor(str(default or "local"))
     for saved in settings.providers.values():
         if isinstance(saved, ProviderSettings) and saved.base_url:
@@ -63,7 +65,7 @@ def edit_project(home: Home, project: Project, path: str, edit: Edit) -> None:
     old = read_document(path)
     before = read_layers(home, project.root, path, old, [])
     document = edit(old if path.endswith(MCP_FILE) else spelled_as_known(old, ProjectSettings))
-    _check(document)
+    check_savable(path, document)
     after = read_layers(home, project.root, path, document, [])
     pairs = zip(before, after, strict=True)
     if digests := [now.digest for was, now in pairs if was.trusted and not now.trusted]:
@@ -74,7 +76,7 @@ def edit_project(home: Home, project: Project, path: str, edit: Edit) -> None:
 
 
 def patch_project(home: Home, project: Project, patch: Document) -> None:
-    _check(patch)
+    check_savable("the settings", patch)
     if secrets := split_secrets(patch)[1]:
         raise ConfigError(f"project settings cannot hold secrets ({', '.join(secrets)})")
     patch = spelled_as_known(patch, ProjectSettings)
@@ -113,17 +115,10 @@ def _credentials(
     entries: Document = dict(secrets)
     for name in settings.vendor_ids():
         if token := secrets.get(name):
-            url = document.get("providers", {}).get(name, {}).get("base_url")
+            url = object_at(document, "providers", name).get("base_url")
             url = checked_url(url or settings.vendor(name).base_url)
             entries[name] = {"token": token, "baseUrl": url}
     for name, token in secrets.items():
         if token and name.rpartition(".")[0] == "media.mcp":
             entries[name] = {"token": token, "baseUrl": settings.media.mcp.url}
     return entries
-
-
-def _check(document: Document) -> None:
-    try:
-        check_document(document)
-    except ValueError as error:
-        raise ConfigError(f"the settings would be invalid: {error}") from None

@@ -10,6 +10,7 @@ from typing import Literal
 from msgspec import Struct
 
 from snowpea.config.errors import ConfigError
+from snowpea.config.home import expand_home
 from snowpea.config.sections.media import Command, EngineSettings, why_off
 from snowpea.config.settings import Settings
 from snowpea.config.snapshot import Snapshot, checked_url
@@ -128,7 +129,8 @@ def engine_for(snapshot: Snapshot, env: dict[str, str], job: Job) -> Engine:
         raise ConfigError(f"{name} needs a model: set {section}.{job}.model")
     voice = settings.audio.tts.voice if job == "tts" else ""
     patience_sec = getattr(settings, section).timeout_sec
-    return Engine(name, env, patience_sec, _at_home(model, env), voice, url, key, argv)
+    model = expand_home(model, env.get("HOME", "~"))
+    return Engine(name, env, patience_sec, model, voice, url, key, argv)
 
 
 def device_command(settings: Settings, env: Mapping[str, str], device: Device) -> list[str]:
@@ -162,7 +164,7 @@ def _split(command: Command, place: str, env: Mapping[str, str]) -> list[str]:
         words = shlex.split(command) if isinstance(command, str) else command
     except ValueError as error:
         raise ConfigError(f"{place}: {error}") from None
-    argv = [_at_home(each, env) for each in words]
+    argv = [expand_home(each, env.get("HOME", "~")) for each in words]
     if any("{text}" in each for each in argv):
         raise ConfigError(
             f"{place} cannot take {{text}}: it is on stdin, and in the file {{input}}"
@@ -172,7 +174,3 @@ def _split(command: Command, place: str, env: Mapping[str, str]) -> list[str]:
     if ("/" in argv[0] and not os.path.isabs(argv[0])) or not _is_on_path(argv[0], env):
         raise ConfigError(f"{place}: {argv[0]} is not on PATH, nor a program's absolute path")
     return argv
-
-
-def _at_home(word: str, env: Mapping[str, str]) -> str:
-    return env.get("HOME", "~") + word[1:] if word.startswith("~/") else word

@@ -63,7 +63,15 @@ def check_document(document: object) -> None:
         raise ValueError(f"larger than {MAX_FILE_BYTES} bytes")
 
 
+def check_savable(place: str, document: Document) -> None:
+    try:
+        check_document(document)
+    except ValueError as error:
+        raise ConfigError(f"{place} would be invalid: {error}") from None
+
+
 def write_document(path: str, document: Document, mode: int = 0o600, *, sync: bool = True) -> None:
+    check_savable(path, document)
     write_atomically(path, _text(document), mode, sync=sync)
 
 
@@ -71,6 +79,8 @@ def write_atomically(path: str, text: str, mode: int = 0o600, *, sync: bool = Tr
     """Replace a file, or the target of a link, so that readers see all of it or none."""
     target = os.path.realpath(path)
     temporary = f"{target}.{os.getpid()}.tmp"
+    with contextlib.suppress(OSError):
+        mode &= os.stat(target).st_mode | stat.S_IRWXU  # what was kept from others stays so
     try:
         os.makedirs(os.path.dirname(target), exist_ok=True)
         descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, mode)
@@ -84,6 +94,13 @@ def write_atomically(path: str, text: str, mode: int = 0o600, *, sync: bool = Tr
         with contextlib.suppress(OSError):
             os.unlink(temporary)
         raise ConfigError(f"cannot write {path}: {error.strerror}") from None
+
+
+def object_at(document: Document, *keys: str) -> Document:
+    """Empty where a file that is not yet validated has none, or has something else."""
+    for key in keys:
+        document = found if isinstance(found := document.get(key), dict) else {}
+    return document
 
 
 def merged(document: Document, patch: Document) -> Document:

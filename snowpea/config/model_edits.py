@@ -7,7 +7,7 @@ from msgspec import structs
 from snowpea.config.credentials import Credential, split_secrets
 from snowpea.config.editing import edit_home, edit_shared_settings
 from snowpea.config.errors import ConfigError
-from snowpea.config.files import Document, merged
+from snowpea.config.files import Document, merged, object_at
 from snowpea.config.home import Home
 from snowpea.config.project import Project
 from snowpea.config.settings import ProviderSettings, Settings
@@ -59,7 +59,7 @@ def remove_profile(home: Home, project: Project | None, name: str) -> None:
     """From the project's shared settings, or with no project from the home's."""
 
     def edit(document: Document) -> Document:
-        if name not in (document.get("models") or {}).get("profiles", ()):
+        if name not in object_at(document, "models", "profiles"):
             whose = "project's shared" if project else "home's"
             raise ConfigError(f"the {whose} settings have no profile {name[:100]!r}")
         return _without_profiles(document, [name])
@@ -76,12 +76,11 @@ def _as_patch(vendor_id: str, config: Document) -> tuple[Document, dict[str, str
 
 def _without_profiles(document: Document, names: Collection[str]) -> Document:
     """Changes `document`, which has just been read."""
-    models = document.get("models") or {}
-    profiles = models.get("profiles", {})
+    models, profiles = object_at(document, "models"), object_at(document, "models", "profiles")
     for name in names:
         del profiles[name]
-    assignments = (models.get("agents", {}), document.get("agents", {}).get("models", {}))
-    references = [(models, "default"), *((profile, "fallback") for profile in profiles.values())]
+    assignments = (object_at(models, "agents"), object_at(document, "agents", "models"))
+    references = [(models, "default"), *((object_at(profiles, n), "fallback") for n in profiles)]
     references += [(assigned, agent) for assigned in assignments for agent in assigned]
     for holder, key in references:
         if holder.get(key) in names:

@@ -13,7 +13,7 @@ from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home
 from snowpea.config.settings import Settings
-from snowpea.config.validation import folded, validate
+from snowpea.config.validation import folded, spelled_as_known, validate
 
 
 class Snapshot(Struct, frozen=True):
@@ -60,22 +60,23 @@ class Snapshot(Struct, frozen=True):
 
 def load_snapshot(home: Home) -> Snapshot:
     document = read_document(home.settings)
-    settings, remarks = _validated(home.settings, json.dumps(document))
-    notices = list(remarks)
-    snapshot = Snapshot(document, settings, read_credentials(home.credentials), notices)
-    if "defaultmode" in map(folded, document):
-        notices.append(f"{home.settings}: `defaultMode` counts only in a project's settings")
-    for name, token in split_secrets(document)[1].items():
-        if token:
-            snapshot.credentials[name] = Credential(token, settings.provider(name).base_url)
-            notices.append(f"{home.settings} holds a secret ({name}); `snowpea setup` moves it out")
-    return snapshot
+    settings, strays, notices = _understood(home.settings, json.dumps(document))
+    return Snapshot(document, settings, read_credentials(home.credentials) | strays, list(notices))
 
 
 @functools.lru_cache(maxsize=1)  # nearly every call reads the settings, and few find them changed
-def _validated(path: str, text: str) -> tuple[Settings, list[str]]:
+def _understood(path: str, text: str) -> tuple[Settings, dict[str, Credential], list[str]]:
+    """The settings, the secrets that were written among them, and notices."""
     notices: list[str] = []
-    return validate(path, json.loads(text), Settings, notices), notices
+    document, strays = json.loads(text), {}
+    settings = validate(path, document, Settings, notices)
+    if "defaultmode" in map(folded, document):
+        notices.append(f"{path}: `defaultMode` counts only in a project's settings")
+    for name, token in split_secrets(spelled_as_known(document, Settings))[1].items():
+        if token:
+            strays[name] = Credential(token, settings.provider(name).base_url)
+            notices.append(f"{path} holds a secret ({name}); `snowpea setup` moves it out")
+    return settings, strays, notices
 
 
 def key_variable_in(env: Mapping[str, str], vendor: Vendor) -> str | None:

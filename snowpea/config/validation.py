@@ -32,6 +32,8 @@ def validate(path: str, document: Document, schema: type[T], notices: list[str])
 
 def spelled_as_known(document: Document, schema: type) -> Document:
     """The document with each known key in its proper spelling, so that a patch replaces it."""
+    if not document:
+        return {}
     return _tidy_fields(document, schema, "", None)
 
 

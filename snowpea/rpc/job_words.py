@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from snowpea.config.text import one_line
 from snowpea.rpc.methods.job import JobRow, Scheduled
 
 TASK_WIDTH = 50
@@ -26,14 +27,13 @@ def confirmation(scheduled: Scheduled) -> Iterator[str]:
 
 
 def cells(job: JobRow) -> tuple[str, ...]:
-    task = " ".join(job.task[: 4 * TASK_WIDTH].split())
     return (
         job.job_id,
         job.state,
         " ".join(job.spec.split()),
         when(job.next_run_at, job.time_zone),
         job.last_status or "-",
-        task if len(task) <= TASK_WIDTH else f"{task[: TASK_WIDTH - 1]}…",
+        one_line(job.task, TASK_WIDTH),
     )
 
 

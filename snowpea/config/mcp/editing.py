@@ -3,8 +3,7 @@
 from collections.abc import Callable
 
 from snowpea.config.editing import edit_project
-from snowpea.config.errors import ConfigError
-from snowpea.config.files import Document, check_document, merged, read_document, write_document
+from snowpea.config.files import Document, merged, read_document, write_document
 from snowpea.config.mcp import vault
 from snowpea.config.mcp.entry import SERVERS_KEY, Entry, entries_in, parse_entry, servers_key
 from snowpea.config.mcp.launch import Origin
@@ -34,12 +33,7 @@ def edit_entry(sources: Sources, origin: Origin, change: Callable[[Document], Do
         for stored in sources.snapshot.credentials:
             if stored.startswith(owner) and f"${{{stored[len(owner) :]}}}" not in str(written):
                 credentials[stored] = None
-        document = document | {servers_key(document) or SERVERS_KEY: entries}
-        try:
-            check_document(document)
-        except ValueError as error:
-            raise ConfigError(f"{origin.path} would be invalid: {error}") from None
-        return document
+        return document | {servers_key(document) or SERVERS_KEY: entries}
 
     if sources.project and origin.scope == "project":
         edit_project(home, sources.project, origin.path, edit)

@@ -3,16 +3,18 @@
 import shlex
 from argparse import Namespace
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from snowpea.config.errors import ConfigError
+from snowpea.config.text import one_line
 from snowpea.rpc.mcp.grammar import VERBS, Grammar
 
 Json = dict[str, Any]
 Send = Callable[[str, Json], Awaitable[Any]]
 
-SUMMARY_CHARS = 70
+_brief = partial(one_line, width=70)
 
 
 class Report(NamedTuple):
@@ -159,11 +161,6 @@ def _offered(items: list[Json]) -> str:
 
 def _count(tools: list[Json]) -> str:
     return f"{len(tools)} tool{'' if len(tools) == 1 else 's'}"
-
-
-def _brief(text: str) -> str:
-    line = " ".join(text.split())
-    return line if len(line) <= SUMMARY_CHARS else f"{line[: SUMMARY_CHARS - 1]}…"
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
