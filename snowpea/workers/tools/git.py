@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta
 
@@ -10,9 +10,11 @@ from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools import paths
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 from snowpea.workers.tools.output import listing, with_note
-from snowpea.workers.tools.repository import Changed, Repository, literal
 from snowpea.workers.tools.running import Captured
 from snowpea.workers.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from snowpea.workers.tools.repository import Changed, Repository
 
 _LONG_HUNK_HEADER = re.compile(r"^@@ .{60,}", re.MULTILINE)
 
@@ -25,7 +27,7 @@ class GitStatus(Tool):
     tag = "read"
 
     async def run(self, context: ToolContext) -> Outcome:
-        repository = await Repository.open(context.workspace)
+        repository = await _open(context)
         branch, *changes = await repository.status("--branch", "--untracked-files=normal")
         visible = [change for change in changes if not repository.hides(change.name)]
         files = _listed(repository, visible, empty="Nothing has changed")
@@ -43,11 +45,11 @@ class GitDiff(Tool):
     path: str | None = None
 
     async def access(self, context: ToolContext) -> Access:
-        path = self.path or (await Repository.open(context.workspace)).top
+        path = self.path or (await _open(context)).top
         return await paths.reading(context.workspace, path)
 
     async def run(self, context: ToolContext) -> Outcome:
-        repository = await Repository.open(context.workspace)
+        repository = await _open(context)
         scope = ["--cached"] if self.staged else []
         scope += ["--", *await _pathspecs(context.workspace, self.path or repository.top)]
         hidden = filter(repository.hides, await repository.changed_names(*scope))
@@ -74,7 +76,7 @@ class GitLog(Tool):
         return await paths.reading(context.workspace, self.path or ".")
 
     async def run(self, context: ToolContext) -> Outcome:
-        repository = await Repository.open(context.workspace)
+        repository = await _open(context)
         scope = await _pathspecs(context.workspace, self.path) if self.path else []
         return Outcome(await _log(repository, self.count, scope) or "No commits")
 
@@ -93,7 +95,7 @@ class GitCommit(Tool):
 
     async def access(self, context: ToolContext) -> Access:
         workspace = context.workspace
-        repository = await Repository.open(workspace)
+        repository = await _open(context)
         given = [await _entry_path(workspace, path) for path in self.paths]
         changed = [repository.path(change.name) for change in await self._changes(repository)]
         programs = paths.printable(", ".join(await repository.commit_programs()))
@@ -104,32 +106,28 @@ class GitCommit(Tool):
         )
 
     async def preview(self, context: ToolContext) -> str:
-        repository = await Repository.open(context.workspace)
+        repository = await _open(context)
         return f"{self.message}\n\n{_listed(repository, await self._changes(repository))}"
 
     async def run(self, context: ToolContext) -> Outcome:
-        repository = await Repository.open(context.workspace)
+        repository = await _open(context)
         changes = await self._changes(repository)
         if self.paths or self.all:
             unstaged = [change.name for change in changes if change.state[1] != " "]
-            staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-            if (done := await repository.write(*staging, names=unstaged)).code:
+            if (done := await repository.stage(unstaged)).code:
                 return _failed(done)
         staged = set(await repository.changed_names("--cached"))
         changes = [change for change in changes if change.name in staged]
         if not changes:
             raise ToolError("there is nothing to commit")
-        commit = ["commit", "--quiet", "--cleanup=whitespace", f"--message={self.message}"]
-        only = [literal(change.name) for change in changes] if self.paths else []
-        if only:
-            commit += ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]
-        if (done := await repository.write(*commit, names=only)).code:
+        only = [change.name for change in changes] if self.paths else []
+        if (done := await repository.commit(self.message, only)).code:
             return _failed(done)
         text = f"Committed {await _log(repository, 1, [])}\n{_listed(repository, changes)}"
         said = _said(done)
         return Outcome(f"{with_note(text, 'git said')}\n{said}" if said else text)
 
-    async def _changes(self, repository: Repository) -> list[Changed]:
+    async def _changes(self, repository: "Repository") -> list["Changed"]:
         """What the commit would hold."""
         scope = await _pathspecs(repository.workspace, *self.paths)
         changes = []
@@ -143,6 +141,12 @@ class GitCommit(Tool):
         return changes
 
 
+async def _open(context: ToolContext) -> "Repository":
+    from snowpea.workers.tools.repository import Repository
+
+    return await Repository.open(context.workspace)
+
+
 async def _entry_path(workspace: Workspace, path: str) -> str:
     """Resolve a path up to its last name: git tracks a link itself, not its target."""
     folder, name = posixpath.split(await paths.named(workspace, path))
@@ -151,17 +155,19 @@ async def _entry_path(workspace: Workspace, path: str) -> str:
 
 
 async def _pathspecs(workspace: Workspace, *given: str) -> list[str]:
+    from snowpea.workers.tools.repository import literal
+
     return [literal(await _entry_path(workspace, path)) for path in given]
 
 
-async def _log(repository: Repository, count: int, scope: list[str]) -> str:
+async def _log(repository: "Repository", count: int, scope: list[str]) -> str:
     options = ("-z", f"--max-count={count}", "--date=short", "--format=%h %ad %an: %s")
     # --ignore-missing makes a branch with no commits yet an empty answer, not an error.
     log = await repository.read("log", *options, "--ignore-missing", "HEAD", "--", *scope)
     return log.decode(errors="replace").replace("\0", "\n").rstrip()
 
 
-def _listed(repository: Repository, changes: list[Changed], empty: str = "") -> str:
+def _listed(repository: "Repository", changes: list["Changed"], empty: str = "") -> str:
     workspace = repository.workspace
     lines = [
         f"{state} {paths.shown(workspace, posixpath.join(repository.top, name))}"

@@ -84,10 +84,16 @@ class Repository(Struct, frozen=True):
             overrides += (f"{name}.{key}=" for key in ("clean", "smudge", "process", "required"))
         return await self._run(["--no-optional-locks", *args], overrides)
 
-    async def write(self, *args: str, names: Sequence[str] = ()) -> Captured:
-        """Run a command with its hooks and filters. `names` go to its stdin, NUL-separated."""
-        stdin = b"".join(os.fsencode(name) + b"\0" for name in names)
-        return await self._capture(args, (), WRITE_TIMEOUT_SEC, stdin)
+    async def stage(self, names: list[str]) -> Captured:
+        staging = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        return await self._write(staging, names)
+
+    async def commit(self, message: str, only: list[str]) -> Captured:
+        """Of these files, or with none, of all that is staged."""
+        args = ["commit", "--quiet", "--cleanup=whitespace", f"--message={message}"]
+        if only:
+            args += ["--only", "--pathspec-from-file=-", "--pathspec-file-nul"]
+        return await self._write(args, list(map(literal, only)))
 
     async def status(self, *options: str) -> list[Changed]:
         fixed = ("status", "--porcelain=v1", "-z", "--no-renames", _SHALLOW)
@@ -110,6 +116,11 @@ class Repository(Struct, frozen=True):
             if key.startswith("hook.")
             or (scope in ("local", "worktree") and _COMMIT_PROGRAM.fullmatch(key))
         ]
+
+    async def _write(self, args: Sequence[str], names: list[str]) -> Captured:
+        """Run a command with its hooks and filters. `names` go to its stdin, NUL-separated."""
+        stdin = b"".join(os.fsencode(name) + b"\0" for name in names)
+        return await self._capture(args, (), WRITE_TIMEOUT_SEC, stdin)
 
     async def _run(self, args: Sequence[str], overrides: Sequence[str] = ()) -> bytes:
         done = await self._capture(args, overrides, READ_TIMEOUT_SEC)

@@ -3,7 +3,7 @@
 import posixpath
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import trio
 from msgspec import Meta
@@ -13,9 +13,10 @@ from snowpea.workers.tools import globs, paths
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 from snowpea.workers.tools.files import require_regular
 from snowpea.workers.tools.output import listing
-from snowpea.workers.tools.searchers import Hit, Search
-from snowpea.workers.tools.tree import Tree
 from snowpea.workers.tools.workspace import Workspace
+
+if TYPE_CHECKING:
+    from snowpea.workers.tools.search.searchers import Hit, Search
 
 TIMEOUT_SEC = 60
 MAX_LINE_CHARS = 300
@@ -69,7 +70,7 @@ class Grep(Tool):
         search = await _plan(workspace, self.path, self.glob, self.limit)
         search.regex, search.ignore_case = self.pattern, self.ignore_case
 
-        def describe(hit: Hit) -> str:
+        def describe(hit: "Hit") -> str:
             text = workspace.masker.mask(hit.text)
             text = text if len(text) <= MAX_LINE_CHARS else f"{text[:MAX_LINE_CHARS]}…"
             return f"{paths.shown(workspace, hit.path)}:{hit.line}:{text}"
@@ -83,7 +84,10 @@ def _start(path: str, pattern: str) -> tuple[str, str]:
     return folder if folder.startswith("~/") else posixpath.join(path, folder), rest
 
 
-async def _plan(workspace: Workspace, path: str, pattern: str, limit: int) -> Search:
+async def _plan(workspace: Workspace, path: str, pattern: str, limit: int) -> "Search":
+    from snowpea.workers.tools.search.searchers import Search
+    from snowpea.workers.tools.tree import Tree
+
     start, pattern = _start(path, pattern)
     root, kind = await paths.existing(workspace, start)
     if kind != "folder":
@@ -109,7 +113,7 @@ async def _plan(workspace: Workspace, path: str, pattern: str, limit: int) -> Se
     return Search(workspace.nursery, tree, wanted, names, limit, remote=bool(workspace.site))
 
 
-async def _report(search: Search, describe: Callable[[Hit], str]) -> Outcome:
+async def _report(search: "Search", describe: Callable[["Hit"], str]) -> Outcome:
     with trio.move_on_after(TIMEOUT_SEC) as deadline:
         await search.run()
     lines = [describe(hit) for hit in search.hits]

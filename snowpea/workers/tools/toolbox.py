@@ -23,14 +23,14 @@ class Toolbox:
     def __init__(self, state: "SessionState") -> None:
         self._state = state
         self._order = state.order
+        job = state.order.job
+        self._of_the_turn = Role(only=job.tools if isinstance(job, Converse) else None)
 
     def allows(self, name: str) -> bool:
         """A skill or an agent's definition may narrow the choice."""
         if name in (ToolSearch.name, ToolUse.name):
             return True
-        job = self._order.job
-        of_the_turn = Role(only=job.tools if isinstance(job, Converse) else None)
-        return self._order.role.allows(name) and of_the_turn.allows(name)
+        return self._order.role.allows(name) and self._of_the_turn.allows(name)
 
     def categories(self) -> list[str]:
         """Of the kits that have a tool to offer. Loads none of them."""

@@ -5,7 +5,7 @@ from msgspec import Struct
 from snowpea.config.masking import MASK
 from snowpea.rpc.backend import MAX_READ_BYTES, FileChangedError
 from snowpea.workers.permissions.access import Access
-from snowpea.workers.tools import matching, paths
+from snowpea.workers.tools import paths
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 from snowpea.workers.tools.files import Knowledge, is_binary, require_regular
 from snowpea.workers.tools.workspace import Workspace
@@ -102,6 +102,8 @@ class EditFile(FileChanger):
     replace_all: bool = False
 
     def plan(self, workspace: Workspace, target: Target) -> Change:
+        from snowpea.workers.tools import matching
+
         # No earlier read is needed: `old` is matched against what the file holds now.
         if target.content is None:
             raise ToolError(f"{target.name} does not exist; write_file creates files")

@@ -97,7 +97,7 @@ class FarSearch:
             elif not overflowed:
                 unread.extend(data)
 
-        script = files("snowpea.workers.tools").joinpath("far_search.sh").read_text()
+        script = files("snowpea.workers.tools.search").joinpath("far_search.sh").read_text()
         argv = ["sh", "-c", script, "sh", mark, *self._arguments, "-name", ".git", *guesses]
         root = self._tree.root
         async with stopping(await self._tree.backend.start(argv, root, take)) as process:

@@ -14,9 +14,9 @@ from msgspec import Struct, field
 
 from snowpea.rpc.backend import Stream
 from snowpea.workers.backends.local import LocalBackend
-from snowpea.workers.tools import line_search
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.running import capture, stopping
+from snowpea.workers.tools.search import line_search
 from snowpea.workers.tools.tree import Tree
 
 _PIECE_BYTES = 1 << 20
@@ -83,8 +83,8 @@ class Search(Struct):
                     await self._add_to_batch(path)
 
     async def _sift_far(self) -> None:
-        from snowpea.workers.tools.far_search import FarSearch
-        from snowpea.workers.tools.loose_pattern import loosened
+        from snowpea.workers.tools.search.far_search import FarSearch
+        from snowpea.workers.tools.search.loose_pattern import loosened
 
         grep = loosened(self.regex, ignore_case=self.ignore_case) if self.regex else ("", "")
         name = self._plain_names[0] if len(self._plain_names) == 1 else "*"
