@@ -140,7 +140,7 @@ class BrowserConsole(BrowserTool):
 
 def _launch(state: SessionState) -> browser.Launch:
     settings, env = state.order.settings.browser, state.order.env
-    if not (executable := chromium.find(settings.executable, env.get("PATH", ""))):
+    if not (executable := chromium.find(settings.program(env), env.get("PATH", ""))):
         raise ToolError(chromium.NO_CHROMIUM)
     passed = ("HOME", *(() if settings.headless else DISPLAY_VARIABLES))
     variables = tuple((name, env[name]) for name in passed if name in env)
