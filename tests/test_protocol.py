@@ -11,6 +11,8 @@ import time
 from pathlib import Path
 
 import pytest
+import trio
+from trio_websocket import ConnectionClosed, open_websocket
 
 from snowpea import __version__
 from snowpea.client.connection import DaemonError
@@ -108,6 +110,31 @@ def test_hello_comes_first(hint, stranger):
 def test_a_stranger_may_send_little(stranger):
     with pytest.raises(ConnectionError):
         exchange(stranger, {"id": 1, "method": "system.hello", "params": {"token": "x" * 100_000}})
+
+
+def test_a_message_may_come_in_pieces_with_a_ping_between(hint, stranger):
+    hello(stranger, hint["token"])
+    call = '{"id":"é","method":"system.health"}'.encode()
+    frames = [(0x01, call[:8]), (0x89, b"there?"), (0x80, call[8:])]  # cut inside the é
+    for opening, payload in frames:
+        stranger._socket.sendall(bytes([opening, 0x80 | len(payload), 0, 0, 0, 0]) + payload)
+    assert json.loads(stranger.receive())["id"] == "é"
+
+
+def test_another_library_gets_its_pong_and_the_reason_for_a_close(hint):
+    params = {"token": hint["token"], "clientVersion": "0", "protocolVersion": "1.5.0"}
+
+    async def converse(last_words):
+        async with open_websocket("127.0.0.1", hint["port"], "/ws", use_ssl=False) as client:
+            await client.ping()
+            await client.send_message(json.dumps({"method": "system.hello", "params": params}))
+            await last_words(client)
+            with pytest.raises(ConnectionClosed) as closed:
+                await client.get_message()
+        return closed.value.reason.code
+
+    assert trio.run(converse, lambda client: client.aclose(4000)) == 4000
+    assert trio.run(converse, lambda client: client.send_message(bytes(2**25 + 1))) == 1009
 
 
 def test_bad_frames_get_errors_and_the_connection_goes_on(hint, stranger):

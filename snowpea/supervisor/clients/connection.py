@@ -1,17 +1,17 @@
 """One client's WebSocket: JSON-RPC in both directions."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import msgspec
 import trio
-from trio_websocket import ConnectionClosed, WebSocketConnection
 
 from snowpea.rpc.errors import INVALID_REQUEST, PARSE_ERROR, RpcError
 from snowpea.rpc.methods.system import Hello
 from snowpea.rpc.wire import without_lone_surrogates
 from snowpea.supervisor.clients.outbox import Outbox
 from snowpea.supervisor.clients.peer import Incoming, Peer, frame
+from snowpea.supervisor.clients.websocket import Closed, WebSocket
 from snowpea.supervisor.handlers import dispatch
 
 if TYPE_CHECKING:
@@ -24,13 +24,8 @@ _decode = msgspec.json.Decoder(Incoming).decode
 
 
 class Connection(Peer):
-    def __init__(
-        self,
-        daemon: "Daemon",
-        websocket: WebSocketConnection,
-        send: Callable[[bytes], Awaitable[None]],
-    ) -> None:
-        super().__init__(daemon, Outbox(lambda frames: send(_as_messages(frames))))
+    def __init__(self, daemon: "Daemon", websocket: WebSocket) -> None:
+        super().__init__(daemon, Outbox(websocket.send))
         self._websocket = websocket
         self._call_slots = trio.Semaphore(MAX_CALLS_AT_ONCE)
 
@@ -47,7 +42,7 @@ class Connection(Peer):
                     await self._call_slots.acquire()
                     # A call outlives its connection, so that it is never left half done.
                     self._daemon.start(self._answer_then_release, call)
-        except* ConnectionClosed:
+        except* Closed:
             pass
         finally:
             self.disconnect()
@@ -63,8 +58,7 @@ class Connection(Peer):
     async def _next_call(self) -> Incoming:
         while True:
             await self.outbox.wait_for_room()
-            message = await self._websocket.get_message()
-            data = message.encode() if isinstance(message, str) else message
+            data = await self._websocket.receive()
             if b"\\ud" in data or b"\\uD" in data:
                 data = without_lone_surrogates(data)
             try:
@@ -109,14 +103,3 @@ class Connection(Peer):
         while True:
             await trio.sleep(PING_SEC)
             await self._websocket.ping()
-
-
-def _as_messages(frames: list[bytes]) -> bytes:
-    return b"".join(part for each in frames for part in (_text_header(len(each)), each))
-
-
-def _text_header(size: int) -> bytes:
-    """What opens a WebSocket text message from a server."""
-    if size < 126:
-        return bytes((0x81, size))
-    return b"\x81\x7e" + size.to_bytes(2) if size < 2**16 else b"\x81\x7f" + size.to_bytes(8)
