@@ -40,7 +40,7 @@ def borrow(module, *beginnings):
 borrow(test_reading, "a_file_is_read", "a_file_larger", "binary_and", "a_name_that", "names_that")
 borrow(test_reading, "no_page_holds")
 borrow(test_writing, "git_can_apply", "only_a_file", "edits_in_one", "an_edit_leaves", "text_that")
-borrow(test_writing, "spaces_match", "modes_and_links", "the_owner", "a_secret_is")
+borrow(test_writing, "spaces_match", "modes_and_links", "the_owner", "a_secret_is", "sessions_that")
 borrow(test_searching, "glob_patterns", "grep_options", "ignored_files", "the_files_found")
 borrow(test_searching, "odd_names", "large_files", "a_long_line", "a_glob_with", "patterns_mean")
 borrow(test_git, "a_folder_with", "status_diff", "a_commit_takes", "names_and", "a_hook_that")
@@ -91,6 +91,7 @@ def daemon(request, tmp_path_factory):
 @pytest.fixture
 def sp(daemon):
     daemon.model._steps.clear()
+    daemon.model.respond = None
     yield daemon
     for path in daemon.project.iterdir():
         shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()

@@ -7,6 +7,7 @@ import pytest
 from snowpea.config.masking import MASK
 from snowpea.scripted import Call, Reply
 from tests.harness import payloads
+from tests.subagents.cast import cast
 from tests.tools.helpers import SECRET, error, make_files, output
 
 
@@ -71,6 +72,24 @@ def test_edits_in_one_reply_all_land(sp, session):
     assert (sp.project / "a").read_text() == "X Y"
 
 
+def test_sessions_that_edit_one_file_together_lose_no_edit(sp):
+    names = ["ann", "bob", "cy"]
+    make_files(sp.project, {"a": "".join(f"{name} {n};\n" for name in names for n in range(15))})
+
+    def edits(name):
+        return [Call("edit_file", path="a", old=f"{name} {n};", new="done") for n in range(15)]
+
+    cast(sp.model, **{name: [Reply(calls=edits(name))] for name in names})
+    sessions = [sp.session() for _ in names]
+    for session, name in zip(sessions, names, strict=True):
+        session.prompt(name)
+    results = [result for each in sessions for result in payloads(each.finish(), "tool.result")]
+    assert all(result["ok"] or "stale_file" in result["error"] for result in results)
+    assert (sp.project / "a").read_text().count("done") == sum(each["ok"] for each in results) > 0
+    for session in sessions:
+        session.call("session.close")
+
+
 def test_a_change_made_while_a_person_decides_is_not_overwritten(sp):
     session = sp.session(mode="accept")
     outside = sp.user_home / "a"
@@ -102,6 +121,8 @@ def test_text_that_could_not_be_decoded_is_not_written_back(sp, session):
     content = output(session, "read_file", path="old") + "more\n"
     assert "not UTF-8" in error(session, "write_file", path="old", content=content)
     assert "UTF-16" in error(session, "edit_file", path="wide", old="x", new="y")
+    assert (sp.project / "old").read_bytes() == b"caf\xe9\n"
+    assert (sp.project / "wide").read_text("utf-16") == "x=1\n"
 
 
 def test_spaces_match_a_tab_and_the_tab_stays(sp, session):

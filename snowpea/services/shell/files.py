@@ -8,7 +8,10 @@ import re
 import stat
 import time
 from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import cast
+from weakref import WeakValueDictionary
 
 import trio
 
@@ -25,6 +28,7 @@ from snowpea.services.shell.channel import (
 
 ANSWER_SEC = 60
 MAX_ANSWER_BYTES = 64 << 20
+LOCK_PATIENCE_SEC = 10
 MAX_LINKS = 40
 RECENT_SEC = 3  # the coarsest timestamps, and the doubt about the far clock
 
@@ -33,6 +37,8 @@ _RECORD = re.compile(
     r"//(\w+) (\d+) (\d+) \S+ (-?\d+) (-?\d+) ([^|]*)\|(.*?)\n(?=//|\Z)", re.DOTALL
 )
 _FRACTION = re.compile(r"\.\d+")
+# Kept here, where all sessions meet, since the far side may have no `flock`.
+_writing: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
 
 
 class ShellFiles:
@@ -139,8 +145,9 @@ class ShellFiles:
         digest = "" if replacing is None else hashlib.sha256(replacing).hexdigest()
         arguments = quote(path, digest, f"0{new_mode:o}", f".snowpea-{os.urandom(6).hex()}.tmp")
         script = f"content() {content}\nput {arguments}"
-        if await self.ask(script, path):
-            raise FileChangedError(f"{path!r} was changed by something else")
+        async with _alone(path):
+            if await self.ask(script, path):
+                raise FileChangedError(f"{path!r} was changed by something else")
 
     async def read_link(self, path: str) -> str:
         return printed_line(await self.ask(f"readlink {quote(path)}", path))
@@ -211,3 +218,16 @@ class ShellFiles:
             stamp=int.from_bytes(hashlib.sha256(f"{mode} {size} {exact}".encode()).digest()[:7]),
             recent=time.time() + self._clock_lead - int(changed) < RECENT_SEC,
         )
+
+
+@asynccontextmanager
+async def _alone(path: str) -> AsyncIterator[None]:
+    """Keep other sessions' writes out, but let no silent host hold up another with that path."""
+    lock = _writing.setdefault(path, trio.Lock())
+    with trio.move_on_after(LOCK_PATIENCE_SEC) as waiting:
+        await lock.acquire()
+    try:
+        yield
+    finally:
+        if not waiting.cancelled_caught:
+            lock.release()
