@@ -13,7 +13,9 @@ import psutil
 import pytest
 
 from snowpea.client.connection import DaemonError
+from snowpea.config.masking import MASK
 from snowpea.scripted import Call, Reply
+from snowpea.supervisor.log import Log
 from tests.harness import Snowpea, alive, payloads, pid_in, reason_of, records, wait_until
 
 
@@ -50,12 +52,15 @@ def test_a_home_inside_a_repository_is_ignored_by_git(sp):
 def test_the_daemon_keeps_nothing_of_its_starter(sp, model):
     model.script(Reply("hi"))
     reader, writer = os.pipe()
-    done = sp.run("-c", "go", pass_fds=[writer], env={"STARTER_ONLY": "1"})
+    done = sp.run("-c", "go", input="", pass_fds=[writer], env={"STARTER_ONLY": "1"})
     os.close(writer)
     with open(reader) as pipe:
         assert (done.stdout, pipe.read()) == ("hi\n", "")  # EOF, though the daemon lives
     daemon = psutil.Process(sp.daemon_pid())
     assert daemon.cwd() == "/"
+    if psutil.LINUX:
+        streams = [os.readlink(f"/proc/{daemon.pid}/fd/{number}") for number in range(3)]
+        assert streams == [os.devnull, *[str(sp.home / "logs/daemon.log")] * 2]
     assert os.getsid(daemon.pid) != os.getsid(0)
     [template] = daemon.children()  # workers, which come and go, are copies of it
     assert "STARTER_ONLY" not in daemon.environ() | template.environ()
@@ -96,21 +101,30 @@ def test_stale_files_block_nothing_and_no_pid_is_signalled(sp, model):
             bystander.kill()
 
 
-def test_simultaneous_first_clients_share_one_daemon(sp, model):
-    model.respond = lambda request: Reply("hi")
-    with ThreadPoolExecutor(8) as pool:
-        runs = list(pool.map(lambda _: sp.run("-c", "go"), range(8)))
-    assert [(run.returncode, run.stdout) for run in runs] == [(0, "hi\n")] * 8
-    assert len(sp.json("session", "list", "--include-closed")) == 8
+def starts_in_the_log(sp):
     sp.run("daemon", "stop")
     log = map(json.loads, (sp.home / "logs/daemon.log").read_text().splitlines())
-    assert [line["event"] for line in log].count("started") == 1
+    return [line["event"] for line in log].count("started")
 
 
-def test_runs_succeed_while_the_daemon_keeps_going_idle(sp, model):
-    sp.settings(daemon={"idleTimeoutSec": 0.05})
+def test_simultaneous_first_clients_share_one_daemon(sp, model):
     model.respond = lambda request: Reply("hi")
-    assert [sp.run("-c", "go").returncode for _ in range(10)] == [0] * 10
+    with ThreadPoolExecutor(10) as pool:
+        explicit = [pool.submit(sp.run, "daemon", "start") for _ in range(2)]
+        runs = list(pool.map(lambda _: sp.run("-c", "go"), range(8)))
+    assert [each.result().returncode for each in explicit] == [0, 0]
+    assert [(run.returncode, run.stdout) for run in runs] == [(0, "hi\n")] * 8
+    assert len(sp.json("session", "list", "--include-closed")) == 8
+    assert starts_in_the_log(sp) == 1
+
+
+def test_a_run_succeeds_however_close_it_comes_to_an_idle_exit(sp, model):
+    model.respond = lambda request: Reply("hi")
+    for seconds in (0.001, 0.02, 0.03, 0.045, 0.07):  # about as long as a run takes to connect
+        sp.connect().call("settings.set", patch={"daemon": {"idleTimeoutSec": seconds}})
+        sp.settings()  # or the next daemon could go idle before its starter has reached it
+        assert sp.run("-c", "go").stdout == "hi\n"
+    assert starts_in_the_log(sp) > 1
 
 
 def test_only_an_open_session_holds_off_idle_exit(sp):
@@ -271,6 +285,17 @@ def test_a_bad_subcommand_exits_2(sp, arguments):
     done = sp.run(*arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr
+
+
+@pytest.mark.parametrize("secret", ["7:dummy-token", 'a "pass" word\\', "geheimes-Paßwort"])
+def test_the_log_masks_a_secret_in_a_field_or_an_exception(tmp_path, secret):
+    log = Log(str(tmp_path / "log"), lambda: [secret])
+    log.info("asked", urls=[f"/bot{secret}/getMe"])
+    log.error("failed", exc_info=OSError(f"no answer from /bot{secret}/getMe"))
+    log.write()
+    asked, failed = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    assert asked["urls"] == [f"/bot{MASK}/getMe"]
+    assert failed["exception"] == f"OSError: no answer from /bot{MASK}/getMe"
 
 
 def test_logs_prints_the_end_and_follows_through_a_rotation(sp):

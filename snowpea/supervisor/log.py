@@ -1,6 +1,7 @@
 """`logs/daemon.log`, as JSON lines. Records wait a moment, so no first turn pays for structlog."""
 
 import contextlib
+import json
 import os
 import sys
 from collections import deque
@@ -52,7 +53,9 @@ class Log:
         while self._records:
             level, event, time, fields = self._records.popleft()
             text += getattr(logger, level)(event, ts=iso_time(time), **fields) + "\n"
-        text = Masker(self._secrets(), {}).mask(text)
+        secrets = [line.strip() for secret in self._secrets() for line in secret.splitlines()]
+        # JSON spells quotes, backslashes and all but ASCII in its own way.
+        text = Masker((json.dumps(secret)[1:-1] for secret in secrets), {}).mask(text)
         with contextlib.suppress(OSError):  # a full disk must not take the daemon down
             append_rotating(self._path, text.encode())
 
