@@ -76,8 +76,9 @@ def test_a_vendor_error_exits_1_and_is_not_the_answer(sp, model, vendor, status)
     prose = sp.run("-c", "go")
     assert (prose.returncode, prose.stdout) == (1, "")
     assert "no way" in prose.stderr
-    lines = records(sp.run("-c", "go", "--json"))
-    assert [line["exitCode"] for line in lines if line["kind"] == "result"] == [1]
+    lines = records(done := sp.run("-c", "go", "--json"))
+    results = [line["exitCode"] for line in lines if line["kind"] == "result"]
+    assert results == [done.returncode] == [1]
     assert "no way" in lines[-1]["error"]
 
 
@@ -220,6 +221,17 @@ def test_a_reader_that_leaves_ends_the_run(sp, model):
     assert sp.json("session", "list") == []
 
 
+@pytest.mark.parametrize("options", [[], ["--json"]], ids=["prose", "json"])
+def test_a_reader_that_leaves_amid_a_write_ends_the_run(sp, model, options):
+    model.script(Reply(["a line\n" * 1000] * 150))
+    with sp.start("-c", "go", *options) as run:
+        assert run.stdout.readline()
+        run.stdout.close()
+        assert run.wait() == 141
+        assert "Traceback" not in (said := run.stderr.read()) and "Broken" not in said
+    assert sp.json("session", "list") == []
+
+
 def test_a_slow_reader_gets_everything(sp, model):
     deltas = [f"{number:099}\n" for number in range(30_000)]
     model.script(Reply(deltas))
@@ -273,15 +285,21 @@ def test_a_run_leaves_open_a_session_that_it_did_not_open(sp, model):
 
 
 def test_each_run_has_its_own_environment_and_umask(sp, model):
-    show = Call("shell", command='echo "$X $ONLY_FIRST $PATH $(umask)"')
-    for number, umask in ((1, 0o022), (2, 0o077)):
+    show = Call("shell", command='echo "$X $ONLY_FIRST $PATH $(umask) $PWD"')
+    (other := sp.project / "other").mkdir()
+    for number, umask, folder, options in (
+        (1, 0o022, sp.project, []),
+        (2, 0o077, other, []),
+        (3, 0o027, sp.project, ["--continue"]),
+    ):
         model.script(Reply(calls=[show]), Reply("done"))
         path = f"/opt/{number}:{sp.env['PATH']}"
         env = {"X": str(number), "PATH": path, "OPENAI_API_KEY": f"key-{number}"}
         env |= {"ONLY_FIRST": "first"} if number == 1 else {}
-        assert sp.run("-c", "go", "--mode", "auto", env=env, umask=umask).returncode == 0
-        expected = f"{number} {env.get('ONLY_FIRST', '')} {path} {umask:04o}"
-        assert model.requests[-1].tool_results[0].startswith(expected)
+        done = sp.run("-c", "go", "--mode", "auto", *options, env=env, umask=umask, cwd=folder)
+        assert done.returncode == 0
+        expected = f"{number} {env.get('ONLY_FIRST', '')} {path} {umask:04o} {folder}\n"
+        assert model.requests[-1].tool_results[-1] == expected
         assert model.requests[-1].headers["authorization"] == f"Bearer key-{number}"
 
 

@@ -167,8 +167,9 @@ def test_a_change_names_the_program_that_the_image_lacks(sp):
 
 def test_orphans_are_reaped(sp):
     session = contained(sp)
-    sh(session, "for n in $(seq 20); do (sleep 0.1 &); done")
-    wait_until(lambda: sh(session, "ps -o stat,comm | grep -c '^Z.*sleep' || :") == "0\n")
+    pids = sh(session, "for n in $(seq 20); do (sleep 0.1 & echo $!); done").splitlines()[:20]
+    assert all(map(str.isdigit, pids))
+    wait_until(lambda: not set(pids) & set(sh(session, "ls /proc").split()))  # a zombie is listed
 
 
 def test_files_are_the_users_while_packages_can_be_installed(sp, with_apt):

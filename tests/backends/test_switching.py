@@ -127,6 +127,19 @@ def test_instructions_and_the_gate_use_the_backends_paths(sp, host):
     assert "outside the project" in session.approvals[0]["note"]
 
 
+def test_a_link_counts_only_on_the_side_that_has_it(sp, host):
+    for folder in (host.disk("inside"), host.cwd / "outside", host.folder / "elsewhere"):
+        folder.mkdir()
+    for link in (host.cwd / "inside", host.disk("outside")):
+        link.symlink_to(host.folder / "elsewhere")
+    session = on_ssh(sp, host.config, "accept")
+    assert session.tool("write_file", path="inside/x", content="far")["ok"]
+    assert (host.disk("inside/x").read_text(), session.approvals) == ("far", [])
+    assert not session.tool("write_file", path="outside/x", content="far")["ok"]
+    assert "outside the project" in session.approvals[0]["note"]
+    assert not (host.folder / "elsewhere/x").exists()
+
+
 def test_reading_and_undoing_count_on_one_backend_only(sp, host):
     for file in (host.cwd / "a.txt", host.disk("a.txt")):  # one path, on two disks
         file.write_text("old\n")

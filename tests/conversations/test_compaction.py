@@ -100,7 +100,8 @@ def test_a_vendor_that_always_overflows_ends_the_turn_and_says_why(sp, model):
     session.turn()
     model.respond = lambda request: OVERFLOW
     count, events = len(model.requests), session.turn()
-    assert payloads(events, "error")[0]["code"] == "context_overflow"
+    [error] = payloads(events, "error")
+    assert error["code"] == "context_overflow" and "a summary does not fit" in error["message"]
     assert len(model.requests) - count < 10
     work(model, 0, None)
     assert reason_of(session.turn()) == "complete"

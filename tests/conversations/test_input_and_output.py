@@ -109,6 +109,18 @@ def test_an_image_that_the_vendor_refuses_becomes_a_note(sp, model, each_format)
     assert "cannot be shown" in model.requests[0].user_texts[-1]
 
 
+def test_odd_files_that_the_model_reads_do_not_spoil_later_requests(sp, model, each_format):
+    (sp.project / "a.png").write_text("<html>Sign in</html>")
+    (sp.project / os.fsdecode(b"b\xff")).write_bytes(b"\xed\xa0\xbd")  # half of a pair
+    session = sp.session()
+    session.calls(Call("read_file", path="a.png"), Call("shell", command="ls; cat b*"))
+    model.script(Reply("fine"))
+    assert session.says("go on") == "fine"
+    page, listing = model.requests[-1].tool_results
+    assert page == "<html>Sign in</html>" and listing.startswith("a.png\nb\ufffd\n\ufffd")
+    assert not model.requests[-1].images and not model.refused
+
+
 def test_the_task_list_is_shown(sp, model):
     tasks = [{"text": "read", "status": "done"}, {"text": "write"}]
     model.script(Reply(calls=[Call("todo_write", tasks=tasks)]), Reply("ok"))

@@ -31,6 +31,16 @@ def test_each_vendor_gets_its_reasoning_back_after_a_restart(sp, model, vendor):
         assert "first thought" in "".join(model.requests[-1].reasoning)
 
 
+def test_the_signature_on_a_chat_call_goes_back_after_a_restart(sp, model):
+    model.vendor = "gemini"  # as it is behind a gateway that speaks chat completions
+    model.script(Reply(calls=[LOOK], reasoning="signed"), Reply("Done."), Reply("Again."))
+    assert sp.run("-c", "go").returncode == 0
+    sp.run("daemon", "stop")
+    assert sp.run("-c", "more", "--continue").stdout == "Again.\n"
+    assert b"extra_content" in model.requests[-1].body
+    assert (model.requests[-1].reasoning, model.refused) == (["signed"], [])
+
+
 def test_requests_repeat_byte_for_byte_across_hibernation_and_restart(sp, model, each_format):
     sp.settings(daemon={"hibernateSec": 0})
     session = sp.session()

@@ -57,6 +57,24 @@ def test_a_block_beats_an_approval_and_the_turn_goes_on_however_many_there_are(s
     assert not (sp.project / "ran").exists()
 
 
+@pytest.mark.parametrize(
+    ("matcher", "call"),
+    [
+        ("Task", Call("delegate_task", task="work")),
+        ("Agent", Call("delegate_task", task="work")),
+        ("Read", Call("read_file", path="a")),
+        ("*", Call("tool_use", tool="schedule_list")),
+    ],
+    ids=["Task", "Agent", "Read", "on demand"],
+)
+def test_a_block_holds_for_any_kind_of_tool(sp, matcher, call):
+    sp.settings(hooks=on("PreToolUse", "echo not today >&2; exit 2", matcher=matcher))
+    events = sp.session().calls(call)
+    [result] = payloads(events, "tool.result")
+    assert not result["ok"] and "not today" in result["error"]
+    assert not payloads(events, "tool.call") and len(sp.model.requests) == 2
+
+
 def test_a_guard_on_bash_sees_the_commit_tool_too(sp):
     sp.git("init")
     sp.settings(hooks=on("PreToolUse", "exit 2", matcher="Bash", **{"if": "Bash(git commit *)"}))

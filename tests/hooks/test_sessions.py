@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from snowpea.scripted import Call, Reply
 from tests.harness import alive, payloads, pid_in, reason_of, wait_until
 from tests.hooks.helpers import logged, logging, on, replying, warnings
@@ -51,8 +53,13 @@ def test_a_blocked_prompt_never_reaches_the_model_and_others_gain_context(sp):
     assert b"my password" not in request.body
 
 
-def test_a_stop_hook_that_always_blocks_is_told_so_and_capped(sp):
-    sp.settings(hooks=on("Stop", logging(sp), replying(decision="block", reason="Run the tests")))
+@pytest.mark.parametrize(
+    "block",
+    ["echo Run the tests >&2; exit 2", replying(decision="block", reason="Run the tests")],
+    ids=["by exit code", "by reply"],
+)
+def test_a_stop_hook_that_always_blocks_is_told_so_and_capped(sp, block):
+    sp.settings(hooks=on("Stop", logging(sp), block))
     sp.model.respond = lambda _: Reply("finished")
     events = sp.session().turn()
     assert reason_of(events) == "complete"

@@ -152,3 +152,10 @@ def test_a_project_routes_models_but_sets_no_url(world):
 def test_settings_must_name_what_exists(world, settings, place):
     with pytest.raises(ConfigError, match=f"settings.json: .*{place}"):
         first(world(**settings))
+
+
+def test_a_local_server_is_waited_for_longer_unless_the_settings_say_otherwise(world):
+    loaded = world(providers={"xai": {"first_byte_timeout_sec": 7, "idle_timeout_sec": 3}})
+    for vendor, limits in {"openai": (600, 300), "local": (1800, 600), "xai": (7, 3)}.items():
+        endpoint = first(loaded, KEYS | {"XAI_API_KEY": "x"}, provider=vendor, model="m").endpoint
+        assert (endpoint.first_byte_timeout, endpoint.idle_timeout) == limits

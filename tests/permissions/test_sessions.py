@@ -19,6 +19,7 @@ def refusals(session, *calls):
 def test_an_allowed_command_does_not_carry_the_rest_of_a_chain(sp):
     sp.git("init")
     session = sp.session("accept", allow=[r"^git (status)\b"])
+    assert session.tool("shell", command="git status")["ok"]
     for rest in (" && touch x", "; touch x", "\ntouch x", " $(touch x)"):
         assert refusals(session, Call("shell", command="git status" + rest)) == ["approval_denied"]
     assert not (sp.project / "x").exists()
@@ -37,6 +38,7 @@ def test_a_reading_command_cannot_write_unasked(sp):
     sp.git("init")
     (sp.project / "kept").touch()
     session = sp.session("accept", allow=[r"^git (log|diff)\b", r"^find\b"])
+    assert session.tool("shell", command="git diff; find . -name kept")["ok"]
     for command in ("git log > x", "git diff --output=x", "find . -name kept -delete"):
         assert refusals(session, Call("shell", command=command)) == ["approval_denied"]
     assert {path.name for path in sp.project.iterdir()} == {".git", "kept"}

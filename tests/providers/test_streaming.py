@@ -51,6 +51,18 @@ def test_a_preamble_and_pings_are_no_first_byte(asker, model, wire):
     assert "first_byte_timeout_sec" in str(asker.failure())
 
 
+def test_a_first_byte_may_come_later_than_the_idle_limit(asker, model, wire):
+    def late():
+        yield wire.opening
+        model.closing.wait(4 * SHORT)
+        yield wire.text("at last") + wire.end()
+
+    model.script(Raw(late()))
+    asker.idle_timeout = 2 * SHORT
+    asker.ask()
+    assert asker.text == "at last"
+
+
 @pytest.mark.parametrize("pings", [False, True])
 def test_a_stall_runs_into_the_idle_limit(asker, model, wire, pings):
     model.script(Raw(stalling(model, wire.text("Half"), wire.ping * pings)))

@@ -103,6 +103,18 @@ def test_a_busy_vendor_is_tried_again_in_plain_sight(sp, model):
     assert (answer_in(events), reason_of(events)) == ("at last", "complete")
 
 
+@pytest.mark.parametrize("wire", [CHAT])
+def test_an_interrupt_ends_the_wait_for_a_retry(sp, model):
+    model.script(Failure(429, headers={"retry-after": "59"}))
+    session = sp.session()
+    session.prompt()
+    assert session.client.events_until("message.reset")[-1]["payload"]["retryInSec"] == 59
+    worker = sp.worker_pid(session.id)
+    session.call("session.interrupt")
+    assert (reason_of(session.finish()), len(model.requests)) == ("interrupted", 1)
+    assert sp.worker_pid(session.id) == worker  # it did not have to be killed
+
+
 def test_what_waiting_cannot_mend_fails_at_once_and_the_session_goes_on(sp, model):
     session = sp.session()
     for failure, code in (

@@ -92,6 +92,13 @@ def test_edits_count_at_once_and_keep_the_prefix(sp):
     ]
 
 
+def test_front_matter_that_is_no_strict_yaml_still_gives_a_skill(sp):
+    text = page(description="Use when: tests fail", argument_hint="[a] [b]")
+    write(sp.project / ".claude/skills", {"mend/SKILL.md": text.replace("\n", "\r\n")})
+    assert "- mend: Use when: tests fail" in heard(session := sp.session())
+    assert "/mend [a] [b]" in session.says("/help")
+
+
 def test_a_broken_file_is_named_once_and_the_rest_work(sp):
     files = {"open/SKILL.md": "---\nname: open\n", "good/SKILL.md": page(description="Fine")}
     folder = write(sp.project / ".claude/skills", files | {"wide/SKILL.md": ""})

@@ -65,6 +65,8 @@ def test_a_name_that_only_looks_the_same_is_found(sp, session):
     make_files(sp.project, {"9.41\u00a0AM.txt": "another"})
     assert "does not exist" in error(session, "read_file", path="9.41 AM.txt")
     assert output(session, "read_file", path="9.41\u202fAM.txt") == "narrow"
+    make_files(sp.project, {"ü.py": "composed"})
+    assert output(session, "read_file", path=unicodedata.normalize("NFD", "ü.py")) == "composed"
 
 
 def test_names_that_are_not_text_are_listed_in_a_form_that_opens_them(sp, session):

@@ -3,6 +3,8 @@ import re
 import shutil
 import signal
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import psutil
 
@@ -29,6 +31,21 @@ def start(sp, session, command):
     session.prompt()
 
 
+def daemon_and_its_processes(sp):
+    daemon = psutil.Process(sp.daemon_pid())
+    return [daemon, *daemon.children(recursive=True)]
+
+
+def peak_memory(process):
+    """The present size where the system keeps no peak, and 0 for a process that has ended."""
+    with suppress(psutil.Error, OSError):
+        if not psutil.LINUX:
+            return process.memory_info().rss
+        if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text()):
+            return int(peak[1]) << 10
+    return 0
+
+
 def test_a_command_gives_its_streams_and_its_ending(session):
     assert output(session, "shell", command="[[ -n bash ]] && cat && echo hi") == "hi\n"
     failed = session.tool("shell", command="echo out; echo err >&2; exit 3")
@@ -51,10 +68,14 @@ def test_sh_stands_in_for_a_missing_bash(sp, tmp_path):
 
 def test_a_command_gets_the_clients_environment_and_nothing_else_of_ours(sp):
     sp.env["VIRTUAL_ENV"] = "/the/users/own"
+    sp.settings(providers={"default": "openai"})
+    make_files(sp.home, {"credentials.json": '{"anthropic": "sk-a-stored-key-0123456789"}'})
     session = sp.session()
     env = dict(line.split("=", 1) for line in output(session, "shell", command="env").splitlines())
     assert env.keys() - sp.env.keys() <= {"PWD", "SHLVL", "_", "SNOWPEA_OWNER"}
-    assert (env["PATH"], env["VIRTUAL_ENV"]) == (sp.env["PATH"], "/the/users/own")
+    changed = {name: value for name, value in env.items() if value != sp.env.get(name, value)}
+    assert changed == {"OPENAI_API_KEY": MASK} and env.keys() >= sp.env.keys()
+    assert MASK not in env["SNOWPEA_OWNER"]
     probe = "import psutil, os; print(psutil.Process().num_fds() <= 4, os.getpgrp() == $$)"
     assert output(session, "shell", command=f'{sys.executable} -c "{probe}"') == "True True\n"
     assert output(session, "shell", command="trap; yes | head -1") == "y\n"
@@ -84,8 +105,10 @@ def test_a_child_that_leaves_the_group_does_not_keep_the_call(sp, session, requi
 
 
 def test_a_timeout_ends_the_whole_group_and_keeps_the_output(sp, session):
-    result = session.tool("shell", command=STUBBORN, timeout=1)
+    polite = "(trap 'touch warned; exit' TERM; sleep 600 & wait) &"
+    result = session.tool("shell", command=f"{polite} {STUBBORN}", timeout=1)
     assert result["output"] == "started\n"
+    assert (sp.project / "warned").exists()
     assert "timed out after 1 s" in result["error"]
     wait_until(lambda: not runs(sp.project / "child"))
 
@@ -121,12 +144,13 @@ def test_commands_leave_no_descriptor_or_zombie_in_the_worker(sp, session):
 
 
 def test_a_flood_is_capped_while_it_is_read(sp, session):
-    events = session.calls(Call("shell", command="head -c 500000000 /dev/zero; echo the error"))
+    flood = "echo the start; head -c 500000000 /dev/zero; echo the error"
+    events = session.calls(Call("shell", command=flood))
     text = payloads(events, "tool.result")[0]["output"]
     assert len(text) <= 20_000
-    assert text.startswith("[of 500000010 characters")
+    assert text.startswith("[of 500000020 characters") and "the start\n" in text
     assert text.endswith("the error\n")
-    assert psutil.Process(sp.worker_pid(session.id)).memory_info().rss < 200 << 20
+    assert all(peak_memory(each) < 200 << 20 for each in daemon_and_its_processes(sp))
     sent = payloads(events, "tool.progress")
     assert sum(len(each["chunk"]) for each in sent) == MAX_PROGRESS_CHARS
     assert [each["truncated"] for each in sent] == [False] * (len(sent) - 1) + [True]
@@ -149,12 +173,12 @@ def test_what_was_cut_can_be_paged_after_hibernation(sp):
 
 def test_output_is_sent_while_the_command_runs(sp, session):
     os.mkfifo(sp.project / "go")
-    start(sp, session, "echo first >&2; cat go")
+    start(sp, session, r"printf 'first\n\303' >&2; cat go; printf '\251' >&2")
     early = session.client.events_until("tool.progress")[-1]["payload"]
     assert (early["stream"], early["chunk"]) == ("stderr", "first\n")
     (sp.project / "go").write_text("second\n")
-    [late] = payloads(session.finish(), "tool.progress")
-    assert (late["stream"], late["chunk"]) == ("stdout", "second\n")
+    late = {each["stream"]: each["chunk"] for each in payloads(session.finish(), "tool.progress")}
+    assert late == {"stdout": "second\n", "stderr": "é"}  # whose bytes came apart
 
 
 def test_a_command_without_output_sends_no_progress(session):
