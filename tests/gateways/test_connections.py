@@ -15,7 +15,7 @@ from snowpea.client.connection import DaemonError
 from snowpea.scripted import Reply
 from snowpea.scripted.server import Server
 from snowpea.supervisor.gateways.messenger import Access, MessengerError
-from snowpea.supervisor.gateways.telegram import Telegram as TelegramMessenger
+from snowpea.supervisor.gateways.platforms.telegram import Telegram as TelegramMessenger
 from tests.gateways.discord import MESSAGE_CONTENT, Discord
 from tests.gateways.helpers import connected, event, fault, prompts, rows, stored_bytes
 from tests.harness import wait_until

@@ -76,7 +76,7 @@ class Bot:
             if self._messenger is None:
                 # httpx would load its command line, with click, rich and pygments.
                 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-                name = f"{__package__}.{self.platform}:{self.platform.title()}"
+                name = f"{__package__}.platforms.{self.platform}:{self.platform.title()}"
                 self._messenger = await trio.to_thread.run_sync(
                     lambda: pkgutil.resolve_name(name)(self._access)
                 )

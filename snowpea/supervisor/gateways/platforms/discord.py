@@ -7,8 +7,6 @@ from typing import Annotated, Any, TypeVar
 from msgspec import Meta, Struct
 
 from snowpea import __version__
-from snowpea.supervisor.gateways.api import Api, parsed
-from snowpea.supervisor.gateways.discord_gateway import Gateway, Offer
 from snowpea.supervisor.gateways.messenger import (
     Access,
     Click,
@@ -17,6 +15,8 @@ from snowpea.supervisor.gateways.messenger import (
     MessengerError,
     Post,
 )
+from snowpea.supervisor.gateways.platforms.api import Api, parsed
+from snowpea.supervisor.gateways.platforms.discord_gateway import Entrance, Gateway
 
 T = TypeVar("T")
 Snowflake = Annotated[str, Meta(pattern="^[0-9]{1,19}$")]
@@ -72,7 +72,7 @@ class Interaction(Struct):
     member: Member | None = None  # in a server
 
 
-class Place(Struct):
+class Channel(Struct):
     guild_id: str | None = None
 
 
@@ -86,7 +86,7 @@ class Discord:
             "authorization": f"Bot {access.token}",
             "user-agent": f"DiscordBot (snowpea, {__version__})",
         }
-        self._gateway = Gateway(access, lambda: self._call("GET", "/gateway/bot", Offer))
+        self._gateway = Gateway(access, lambda: self._call("GET", "/gateway/bot", Entrance))
         self._me = User("")
 
     async def identify(self) -> str:
@@ -111,8 +111,8 @@ class Discord:
         found = await self._call(
             "GET", f"/channels/{channel}/messages", list[dict[str, Any]], params=after
         )
-        place = await self._call("GET", f"/channels/{channel}", Place)  # which those do not say
-        messages = (self._message(each | {"guild_id": place.guild_id}) for each in found)
+        details = await self._call("GET", f"/channels/{channel}", Channel)  # those name no server
+        messages = (self._message(each | {"guild_id": details.guild_id}) for each in found)
         return sorted(filter(None, messages), key=lambda message: int(message.id))
 
     async def post(self, post: Post) -> str:

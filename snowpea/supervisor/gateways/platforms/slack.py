@@ -12,7 +12,6 @@ from snowpea.config.channels import without_thread
 from snowpea.config.errors import ConfigError
 from snowpea.rpc.wire import now_ms
 from snowpea.supervisor.gateways import markup
-from snowpea.supervisor.gateways.api import REQUEST_SEC, Api, parsed
 from snowpea.supervisor.gateways.messenger import (
     Access,
     Click,
@@ -21,7 +20,8 @@ from snowpea.supervisor.gateways.messenger import (
     MessengerError,
     Post,
 )
-from snowpea.supervisor.gateways.sockets import Socket, open_socket
+from snowpea.supervisor.gateways.platforms.api import REQUEST_SEC, Api, parsed
+from snowpea.supervisor.gateways.platforms.sockets import Socket, open_socket
 
 T = TypeVar("T")
 

@@ -10,9 +10,9 @@ import trio
 from msgspec import Struct
 from trio_websocket import CloseReason, ConnectionClosed
 
-from snowpea.supervisor.gateways.api import REQUEST_SEC, garbage_is_failure
 from snowpea.supervisor.gateways.messenger import Access, MessengerError
-from snowpea.supervisor.gateways.sockets import Socket, open_socket
+from snowpea.supervisor.gateways.platforms.api import REQUEST_SEC, garbage_is_failure
+from snowpea.supervisor.gateways.platforms.sockets import Socket, open_socket
 
 DISPATCH, HEARTBEAT, IDENTIFY, RESUME, RECONNECT, INVALID_SESSION, ACK = 0, 1, 2, 6, 7, 9, 11
 GUILD_MESSAGES, DIRECT_MESSAGES, MESSAGE_CONTENT = 1 << 9, 1 << 12, 1 << 15
@@ -47,16 +47,16 @@ class Starts(Struct):
     reset_after: float
 
 
-class Offer(Struct):
+class Entrance(Struct):
     url: str
     session_start_limit: Starts
 
 
 class Gateway:
-    def __init__(self, access: Access, get_offer: Callable[[], Awaitable[Offer]]) -> None:
+    def __init__(self, access: Access, get_entrance: Callable[[], Awaitable[Entrance]]) -> None:
         self.may_read_content = False  # direct messages and mentions need no such privilege
         self._access = access
-        self._get_offer = get_offer
+        self._get_entrance = get_entrance
         self._session: Ready | None = None
         self._seq: int | None = None
         self._resumes_left = 0
@@ -77,11 +77,11 @@ class Gateway:
 
     async def _fresh_url(self) -> str:
         await trio.sleep_until(self._may_identify_at)
-        offer = await self._get_offer()
-        if (starts := offer.session_start_limit).remaining <= SPARE_STARTS:
+        entrance = await self._get_entrance()
+        if (starts := entrance.session_start_limit).remaining <= SPARE_STARTS:
             cause = "the bot has nearly used up its connections for today"
             raise MessengerError(cause, retry_sec=starts.reset_after / 1000)
-        return offer.url
+        return entrance.url
 
     async def _open(self, socket: Socket) -> None:
         with trio.fail_after(REQUEST_SEC), garbage_is_failure():

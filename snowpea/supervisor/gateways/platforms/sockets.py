@@ -14,8 +14,12 @@ from snowpea.config.network.tls import context_for
 from snowpea.config.network.transport import host_and_port, tunnel_request
 from snowpea.config.network.url import Origin, Url, port_of
 from snowpea.rpc.wire import without_lone_surrogates
-from snowpea.supervisor.gateways.api import MAX_BODY_BYTES, REQUEST_SEC, garbage_is_failure
 from snowpea.supervisor.gateways.messenger import Access, MessengerError
+from snowpea.supervisor.gateways.platforms.api import (
+    MAX_BODY_BYTES,
+    REQUEST_SEC,
+    garbage_is_failure,
+)
 
 T = TypeVar("T")
 

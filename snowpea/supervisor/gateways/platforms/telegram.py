@@ -9,7 +9,6 @@ import trio
 from msgspec import Struct, field
 
 from snowpea.supervisor.gateways import markup
-from snowpea.supervisor.gateways.api import Api, garbage_is_failure, parsed
 from snowpea.supervisor.gateways.messenger import (
     Access,
     Click,
@@ -18,6 +17,7 @@ from snowpea.supervisor.gateways.messenger import (
     MessengerError,
     Post,
 )
+from snowpea.supervisor.gateways.platforms.api import Api, garbage_is_failure, parsed
 
 T = TypeVar("T")
 
