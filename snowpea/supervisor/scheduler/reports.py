@@ -6,7 +6,6 @@ import msgspec
 import trio
 
 from snowpea.config.text import one_line
-from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import JobDone, JobFailed
 from snowpea.rpc.methods.job import RunStatus
 from snowpea.rpc.notifications import JobEvent
@@ -83,5 +82,5 @@ async def _attempt(daemon: "Daemon", channel: str | None, text: str) -> str | No
     try:
         await send(daemon, channel, text)
     except Exception as error:
-        return (error if isinstance(error, RpcError) else daemon.internal_error(error)).message
+        return daemon.as_rpc_error(error).message
     return None

@@ -61,7 +61,7 @@ async def _outcome(
                 with contextlib.suppress(RpcError):  # it has closed already
                     await peer.call(sessions.Close(session_id))
     except Exception as error:
-        failure = error if isinstance(error, RpcError) else daemon.internal_error(error)
+        failure = daemon.as_rpc_error(error)
         if failure.code in ("stopping", "restarting"):
             return "interrupted", CUT_OFF
         return "error", failure.message
