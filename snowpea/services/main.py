@@ -12,7 +12,6 @@ from snowpea.config.environment import SYSTEM_PATH
 from snowpea.config.home import Home
 
 NICENESS = 10  # as for workers
-BACKENDS = {"docker": "DockerRemote", "ssh": "SshRemote"}
 
 
 def main(home_path: str, kind: str) -> NoReturn:
@@ -22,13 +21,8 @@ def main(home_path: str, kind: str) -> NoReturn:
         # The supervisor takes this socket's end for ours, so one copy stays open until then.
         connection = socket.socket(fileno=os.dup(0))
         os.set_inheritable(0, False)
-        home, module = Home(home_path), importlib.import_module(f"snowpea.services.{kind}")
-        if kind in BACKENDS:
-            from snowpea.services.backends.service import BackendService
-
-            trio.run(BackendService(home, getattr(module, BACKENDS[kind]), connection).run)
-        else:
-            trio.run(module.HOST.serve, home, connection)
+        host = importlib.import_module(f"snowpea.services.{kind}").HOST
+        trio.run(host.serve, Home(home_path), connection)
     except BaseException:
         traceback.print_exc()
         os._exit(1)

@@ -21,7 +21,6 @@ class Media(Struct, frozen=True):
 class Reply(Struct, frozen=True):
     text: str
     media: list[Media] = []
-    structured: Any = None
     is_error: bool = False
 
 

@@ -18,13 +18,12 @@ CHECK_SEC = 45
 
 
 class BackendService:
-    def __init__(self, home: Home, make: MakeRemote, connection: socket.socket) -> None:
-        self._home = home
+    def __init__(self, make: MakeRemote) -> None:
         self._make = make
-        self._supervisor = Link(connection, remote.decode_frame)
         self._tenancies: dict[str, Tenancy] = {}
 
-    async def run(self) -> None:
+    async def serve(self, home: Home, connection: socket.socket) -> None:
+        self._home, self._supervisor = home, Link(connection, remote.decode_frame)
         async with trio.open_nursery() as self._nursery:
             await self._supervisor.serve(self._on_notice, self._on_request)
             for tenancy in self._tenancies.values():

@@ -1,5 +1,6 @@
 """The docker backend."""
 
+from snowpea.services.backends.service import BackendService
 from snowpea.services.docker.backend import DockerRemote
 
-__all__ = ["DockerRemote"]
+HOST = BackendService(DockerRemote)

@@ -23,7 +23,7 @@ async def ask(client: Client, question: Question) -> Reply:
             result = await client.call_tool(question.name, question.arguments)
             reply, structured = _reply(result.content), result.structured_content
             text = reply.text or ("" if structured is None else _json(structured))
-            return Reply(text, reply.media, structured, bool(result.is_error))
+            return Reply(text, reply.media, bool(result.is_error))
         case calls.GetPrompt():
             prompt = await client.get_prompt(question.name, question.arguments)
             return _reply(message.content for message in prompt.messages)

@@ -1,5 +1,6 @@
 """The ssh backend."""
 
+from snowpea.services.backends.service import BackendService
 from snowpea.services.ssh.backend import SshRemote
 
-__all__ = ["SshRemote"]
+HOST = BackendService(SshRemote)
