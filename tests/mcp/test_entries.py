@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from snowpea.config.errors import ConfigError
 from snowpea.config.mcp.entry import describe_servers, parse_entry
 from snowpea.config.mcp.launch import Expansion, Origin, Surroundings, prepare_launch
 from snowpea.config.mcp.names import prefix_of, public_names
@@ -61,3 +62,11 @@ def test_a_server_is_shown_without_its_secrets_but_with_all_its_code(written, sh
 def test_a_tilde_is_the_sessions_home():
     launch = launch_of({"command": "~/bin/server", "cwd": "~"})
     assert (launch.argv, launch.cwd) == (["/home/me/bin/server"], "/home/me")
+
+
+def test_an_entry_with_too_many_secrets_to_hide_is_refused():
+    arguments = [f"API_KEY=k{number}" for number in range(51)]
+    shown = parse_entry("s", {"command": "x", "args": arguments[:50]}, []).shown_args
+    assert shown == ["API_KEY=***"] * 50
+    with pytest.raises(ConfigError, match="more than 50 secrets"):
+        parse_entry("s", {"command": "x", "args": arguments}, [])

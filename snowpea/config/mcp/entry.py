@@ -8,12 +8,19 @@ from msgspec import Meta, Struct
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document
-from snowpea.config.mcp.secrets import shown_arguments, shown_url, shown_values
+from snowpea.config.mcp.secrets import (
+    secrets_in_arguments,
+    secrets_in_url,
+    shown_arguments,
+    shown_url,
+    shown_values,
+)
 from snowpea.config.rules import Tag
 from snowpea.config.validation import folded, validate
 
 SERVERS_KEY = "mcpServers"
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
+MAX_SECRETS = 50  # in the arguments and the URL, where each is looked for in every word
 
 Transport = Literal["stdio", "http", "sse"]
 Seconds = Annotated[float, Meta(gt=0, le=86400)]
@@ -43,6 +50,9 @@ class Entry(Struct, rename="camel", frozen=True):
             raise ValueError("it needs a `command`" if self.type else "it needs `command` or `url`")
         if self.transport != "stdio" and not self.url.strip():
             raise ValueError(f"a server of type {self.type} needs a `url`")
+        secrets = secrets_in_arguments([*map(as_text, self.args)]) + secrets_in_url(self.url)
+        if len(secrets) > MAX_SECRETS:
+            raise ValueError(f"its `args` and `url` hold more than {MAX_SECRETS} secrets")
 
     @property
     def transport(self) -> Transport:

@@ -36,7 +36,7 @@ def secrets_in_arguments(arguments: list[str]) -> list[str]:
     found = []
     for before, argument in zip(["", *arguments], arguments, strict=False):
         found += secrets_in_url(argument)
-        if pair := re.fullmatch(r"([\w-]+)[=:]\s*(.+)", argument):
+        if pair := re.fullmatch(r"([\w-]+)[=:]\s*+(.+)", argument):
             found.append(secret_in(*pair.groups()))
         if re.fullmatch(r"--[\w-]+", before) and not argument.startswith("-"):
             found.append(secret_in(before, argument))
@@ -63,7 +63,7 @@ def is_literal(secret: str) -> bool:
 
 def replaced(text: str, secrets: list[str], stand_in: Callable[[str], str]) -> str:
     """Only where a secret stands as a whole value, since a short one may occur by chance."""
-    for secret in filter(is_literal, secrets):
+    for secret in filter(is_literal, [each for each in secrets if each in text]):
         whole = rf"(?<![^\s=:]){re.escape(secret)}(?![^&#@])"
         text = re.sub(whole, lambda found: stand_in(found[0]), text)
     return text
