@@ -3,7 +3,7 @@
 import os
 import select
 
-from snowpea.config.text import harmless
+from snowpea.config.text import harmless, in_columns
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
@@ -49,9 +49,8 @@ class Output:
             self.line()
 
     def table(self, rows: list[tuple[str, ...]]) -> None:
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        for row in rows:
-            self.line("  ".join(map(str.ljust, row, widths)).rstrip())
+        for line in in_columns(rows):
+            self.line(line)
 
     def flush(self) -> None:
         data = memoryview("".join(self._unwritten).encode())

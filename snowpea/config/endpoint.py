@@ -1,6 +1,7 @@
 """A model and how to reach it."""
 
 from typing import Literal
+from urllib.parse import urlsplit
 
 from msgspec import Struct
 
@@ -48,3 +49,12 @@ class Endpoint(Struct, frozen=True):
     thinking: Thinking = "auto"
     cache_key: str = ""  # the same for the requests of one conversation
     wire: WireFormat | None = None  # None chooses by vendor, URL and model
+
+
+def is_web_address(url: str) -> bool:
+    try:
+        parts = urlsplit(url)
+        has_host = parts.hostname and "$" not in parts.hostname  # as in an unset ${NAME}
+        return bool(has_host) and parts.scheme in ("http", "https") and parts.port != 0
+    except ValueError:
+        return False

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from msgspec import Struct
 
 from snowpea.config.credentials import Credential, read_credentials, split_secrets
-from snowpea.config.endpoint import Vendor
+from snowpea.config.endpoint import Vendor, is_web_address
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home
@@ -85,12 +85,7 @@ def key_variable_in(env: Mapping[str, str], vendor: Vendor) -> str | None:
 
 def checked_url(url: str) -> str:
     url = url.strip().rstrip("/")
-    try:
-        parts = urlsplit(url)
-        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        valid = False
-    if not valid or parts.password:
+    if not is_web_address(url) or urlsplit(url).password:
         # The value is not shown, since it may hold a key.
         raise ConfigError("the base URL is not of the form http(s)://HOST[:PORT][/PATH]")
     return url

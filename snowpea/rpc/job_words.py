@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
-from snowpea.config.text import one_line
+from snowpea.config.text import in_columns, one_line
 from snowpea.rpc.methods.job import JobRow, Scheduled
 
 TASK_WIDTH = 50
@@ -44,9 +44,7 @@ def account(scheduled: Scheduled) -> str:
 def listing(jobs: list[JobRow], limit: int = 100) -> str:
     """The newest, with the enabled ones first."""
     shown = sorted(jobs, key=lambda job: (job.enabled, job.created_at), reverse=True)[:limit]
-    rows = [HEADER, *map(cells, shown)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = in_columns([HEADER, *map(cells, shown)])
     if len(jobs) > limit:
         lines.append(f"… and {len(jobs) - limit} more; `snowpea job list` shows all")
     return "\n".join(lines) if jobs else "There are no jobs."

@@ -87,7 +87,7 @@ def _search_entries(snapshot: Snapshot, env: dict[str, str]) -> Iterator[models.
 
 def _browser_entry(snapshot: Snapshot, env: dict[str, str]) -> models.CatalogEntry:
     settings = snapshot.settings.browser
-    lack = chromium.lack(settings.executable, env.get("PATH", ""))
+    lack = chromium.lack(settings.program(env), env.get("PATH", ""))
     return models.CatalogEntry(
         id="local_chromium",
         label="Local Chromium",

@@ -4,12 +4,12 @@ import hashlib
 import os
 import re
 from collections.abc import Mapping
-from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from snowpea.config.endpoint import is_web_address
 from snowpea.config.environment import check_environment
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import MARKER_VARIABLE
@@ -152,17 +152,8 @@ def _check(launch: Launch) -> None:
     for name, value in launch.headers.items():
         if ":" in name or not _HEADER.fullmatch(f"{name}:{value}"):
             raise ConfigError(f"the header {name[:60]!r} holds a character that HTTP forbids")
-    if launch.transport != "stdio" and not _is_web_address(launch.url):
+    if launch.transport != "stdio" and not is_web_address(launch.url):
         raise ConfigError("its `url` is not of the form http(s)://HOST[:PORT][/PATH]")
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        has_host = parts.hostname and "$" not in parts.hostname and parts.port != 0
-    except ValueError:
-        return False
-    return bool(has_host) and parts.scheme in ("http", "https")
 
 
 def _seconds(env: Mapping[str, str], milliseconds_variable: str) -> float:

@@ -4,11 +4,10 @@ import shlex
 from argparse import Namespace
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from snowpea.config.errors import ConfigError
-from snowpea.config.text import one_line
+from snowpea.config.text import in_columns, one_line
 from snowpea.rpc.mcp.grammar import VERBS, Grammar
 
 Json = dict[str, Any]
@@ -164,6 +163,4 @@ def _count(tools: list[Json]) -> str:
 
 
 def _table(rows: Sequence[Sequence[str]]) -> str:
-    """The last cell of a row may be missing."""
-    widths = [max(map(len, column)) for column in zip_longest(*rows, fillvalue="")]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join(in_columns(rows))
