@@ -80,7 +80,7 @@ class Client:
     async def close(self) -> None:
         """Disconnect. Sessions stay open, and their turns go on, unless they are `headless`."""
         self._set_state("closed")
-        for session in self._sessions.values():
+        for session in list(self._sessions.values()):
             session.end()
         for reply in self._replies.values():
             if not reply.done():
@@ -154,6 +154,12 @@ class Client:
                 self._announce(item)
             elif session := self._sessions.get(item):
                 session.wake()
+                if item.lost:
+                    self.forget(item)
+                    session.attend()
+
+    def forget(self, follow: Follow) -> None:
+        self._sessions.pop(follow, None)
 
     def _settle(self, reply: Reply) -> None:
         if (future := self._replies.get(reply.call_id)) and not future.done():
@@ -184,11 +190,9 @@ class Client:
         on_approval: ApprovalHandler | None,
         on_question: QuestionHandler | None,
     ) -> Session:
-        follows = self._core.follows
-        follow = follows[opened.session_id]
+        follow = self._core.follows[opened.session_id]
         session = Session(self, self._core, follow, opened.notices, on_approval, on_question)
-        kept = {each: it for each, it in self._sessions.items() if each in follows.values()}
-        self._sessions = kept | {follow: session}
+        self._sessions[follow] = session
         session.attend()
         return session
 

@@ -141,7 +141,7 @@ class Session:
     async def leave(self) -> None:
         """Stop following. The session stays open, and its turn goes on."""
         self.end()
-        if not self._follow.lost:
+        if self._core.follows.get(self.id) is self._follow:  # not lost, left, or resumed anew
             await self._client.call(sessions.Unsubscribe(self.id))
 
     async def close(self) -> None:
@@ -160,6 +160,7 @@ class Session:
 
     def end(self) -> None:
         self._has_ended = True
+        self._client.forget(self._follow)
         self.wake()
         self.attend()
 

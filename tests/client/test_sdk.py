@@ -13,6 +13,7 @@ from snowpea.rpc.methods import sessions, system
 from snowpea.rpc.notifications import SessionsChanged
 from snowpea.scripted import Call, Reply
 from tests.client.helpers import connect, create, of_kind, read_until, run, text_of, until
+from tests.harness import PATIENCE
 
 WRITE = Reply(calls=[Call("shell", command="touch made")])
 
@@ -191,3 +192,33 @@ async def test_an_answer_that_is_acknowledged_late_is_not_followed_by_a_refusal(
         await run(session, "go")
     assert decisions == ["allow"]
     assert (sp.project / "made").exists()
+
+
+async def test_a_session_that_is_resumed_again_gives_way_whole(sp, model):
+    asked, withdrawn = asyncio.Event(), asyncio.Event()
+
+    async def hesitate(request):
+        asked.set()
+        try:
+            await asyncio.Future()
+        finally:
+            withdrawn.set()
+
+    model.script(WRITE, Reply("done"))
+    async with connect(sp) as client:
+        first = await create(sp, client, "accept", on_approval=hesitate)
+        await first.prompt("go")
+        await asked.wait()
+        second = await client.resume(sessions.Resume(first.id), on_approval=allow)
+        await read_until(second)
+        assert withdrawn.is_set()
+
+
+async def test_leaving_twice_does_not_end_a_later_resume(sp, model):
+    model.script(Reply("still here"))
+    async with connect(sp) as client:
+        first = await create(sp, client)
+        await first.leave()
+        second = await client.resume(sessions.Resume(first.id))
+        await first.leave()
+        assert text_of(await asyncio.wait_for(run(second), PATIENCE / 3)) == "still here"
