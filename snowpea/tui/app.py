@@ -51,7 +51,6 @@ class SnowpeaApp(App[str]):
         self._work: set[asyncio.Task[object]] = set()
         self._is_stale = asyncio.Event()
         self._flash = ("", 0.0)  # and when it ends
-        self._is_loading = False
 
     def compose(self) -> ComposeResult:
         self._draw_surroundings()
@@ -165,9 +164,8 @@ class SnowpeaApp(App[str]):
             self.view.open(page)
         self.view.redraw()
         self._draw_surroundings()
-        if page.transcript.has_older and self.view.is_near_top and not self._is_loading:
-            self._is_loading = True
-            self.spawn(self.desk.attempt(self._load_older))
+        if self.desk.conversation and page.transcript.has_older and self.view.is_near_top:
+            self.spawn(self.desk.attempt(self.desk.conversation.load_older))
 
     def _draw_surroundings(self) -> None:
         desk, (width, height) = self.desk, self.size
@@ -189,11 +187,3 @@ class SnowpeaApp(App[str]):
         rule = status.rule(width, styled((self._flash[0], WARNING)), status.elsewhere(desk))
         mode = self.keys.wanted_mode or desk.status.mode
         self._below.show([rule, *(menu or [status.status_row(desk, width, mode)])])
-
-    async def _load_older(self) -> None:
-        try:
-            if session := self.desk.session:
-                await session.load_older(self.desk.page.transcript)
-                self.changed()
-        finally:
-            self._is_loading = False

@@ -9,6 +9,7 @@ from textual.strip import Strip
 
 from snowpea.client.connection import DaemonError
 from snowpea.client.transcript import Answer
+from snowpea.client.ui.conversation import is_for_model
 from snowpea.rpc.methods import sessions
 from snowpea.rpc.methods.catalog import CommandRow, RunCommand
 from snowpea.tui.desk import Desk
@@ -43,18 +44,14 @@ async def send(desk: Desk, text: str, *, steer: bool) -> None:
         return await own[0](desk, own[1])
     if desk.gone:
         raise desk.gone
-    desk.is_unused = False
-    if text.startswith("!") and text[1:].strip():
-        await desk.client.call(sessions.RunShell(desk.session_id, text[1:].strip()))
-        return None
-    is_command = re.match(r"/[\w:-]+(\s|\Z)", text)
-    if not (is_command or await desk.gets_a_model()):
+    assert desk.conversation  # jobs begin once there is one
+    if not is_for_model(text):
+        return await desk.conversation.send(text, steer=steer)
+    if not await desk.gets_a_model():
         return desk.window.give_back(text)
-    paths = [] if is_command else desk.attachments
-    attachments = [sessions.Attachment(path=_absolute(path)) for path in paths]
-    prompt = sessions.Prompt(desk.session_id, text, attachments, steer=steer)
-    desk.outbox.add((await desk.client.call(prompt)).turn_id, prompt)
-    paths.clear()
+    attachments = [sessions.Attachment(path=_absolute(path)) for path in desk.attachments]
+    await desk.conversation.send(text, attachments, steer=steer)
+    desk.attachments.clear()
 
 
 def leaves(text: str) -> bool:

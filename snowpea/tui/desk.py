@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Awaitable, Callable, Coroutine
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
@@ -13,7 +12,8 @@ from snowpea.client.connection import DaemonError
 from snowpea.client.sdk import Client
 from snowpea.client.session import Session
 from snowpea.client.transcript import Status, Transcript
-from snowpea.client.ui.outbox import Outbox
+from snowpea.client.ui.conversation import Conversation
+from snowpea.client.ui.opening import find_session, offer_trust
 from snowpea.client.ui.roster import Roster
 from snowpea.config.endpoint import Effort
 from snowpea.config.home import Home
@@ -30,8 +30,6 @@ from snowpea.tui.voice import Voice
 
 if TYPE_CHECKING:
     from snowpea.tui.guide import Guide
-
-EVENTS_IN_ONE_GO = 200
 
 Job = Callable[[], Awaitable[object]]
 
@@ -76,15 +74,11 @@ class Desk:
         self.roster = Roster(self.client, window.changed, window.bell)
         self.updates = Updates(self)
         self.voice = Voice(self)
-        self.session: Session | None = None
+        self.conversation: Conversation | None = None  # until the first is open
         self.page = Page(Transcript(), start.workdir)
-        self.outbox = Outbox(window.give_back)
-        self.gone: DaemonError | None = None  # why the session takes no more prompts
         self.commands: list[catalog.CommandRow] = []
         self.attachments = list(start.attach)  # paths, for the next prompt
         self.notices: list[tuple[str, str]] = []  # each with its style
-        self.turn_began: float | None = None
-        self.is_unused = False  # the session is new, and was sent nothing
         self.failure: DaemonError | OSError | None = None  # why the UI could not start
         self._jobs: asyncio.Queue[Job] = asyncio.Queue()
 
@@ -94,7 +88,14 @@ class Desk:
 
     @property
     def session_id(self) -> str:
-        return self.session.id if self.session else ""
+        return self.conversation.session.id if self.conversation else ""
+
+    @property
+    def gone(self) -> DaemonError | None:
+        """Why the session takes no more prompts."""
+        if not (self.conversation and (cause := self.conversation.lost)):
+            return None
+        return DaemonError("not_found", f"This session is gone: {cause}. /new starts another.")
 
     def say(self, text: str, style: str = MUTED) -> None:
         """Shows a remark until the next prompt. It is no part of the session."""
@@ -128,10 +129,10 @@ class Desk:
     async def create(self) -> None:
         workdir, backend = self.page.workdir, self.status.backend
         await self._offer_trust(workdir)
-        request = self.start.terms | {"workdir": workdir, "originSurface": "tui"}
+        request = self._terms(workdir) | {"workdir": workdir, "originSurface": "tui"}
         create = msgspec.convert(request | await self._choices(), sessions.Create)
-        await self._show(await self.client.create(create, self._approve, self._answer), workdir)
-        self.is_unused = True
+        session = await self.client.create(create, self._approve, self._answer)
+        await self._show(session, workdir, is_new=True)
         if backend not in (None, self.status.backend):
             self.say(f"This session's backend is {self.status.backend}, not {backend}.", WARNING)
             if self.status.mode == "auto":  # which was chosen for another machine
@@ -140,25 +141,19 @@ class Desk:
     async def resume(self, session_id: str) -> None:
         if session_id == self.session_id:
             return
-        listed = await self.client.call(sessions.List(include_closed=True, session_id=session_id))
-        if not listed.sessions:
-            raise DaemonError("not_found", f"there is no session {session_id}")
-        workdir = listed.sessions[0].workdir
+        workdir = (await find_session(self.client, session_id)).workdir
         await self._offer_trust(workdir)
-        request = self.start.terms | {"sessionId": session_id}
-        if self.session:  # these were meant for another session
+        request = self._terms(workdir) | {"sessionId": session_id}
+        if self.conversation:  # these were meant for another session
             request["backend"] = None
             self.attachments.clear()
         resume = msgspec.convert(request, sessions.Resume)
-        await self._show(await self.client.resume(resume, self._approve, self._answer), workdir)
+        session = await self.client.resume(resume, self._approve, self._answer)
+        await self._show(session, workdir, is_new=False)
 
     async def leave(self) -> None:
-        """A turn goes on. A session that holds nothing is not worth keeping."""
-        session, self.session = self.session, None
-        is_empty, self.is_unused = self.is_unused and not self.page.transcript.entries, False
-        if session and self.client.state == "connected":
-            with contextlib.suppress(DaemonError, OSError):
-                await (session.discard() if is_empty else session.leave())
+        if self.conversation:
+            await self.conversation.leave()
 
     async def set_up(self, *, unasked: bool = False) -> None:
         from snowpea.tui.guide import Guide
@@ -197,82 +192,72 @@ class Desk:
 
     async def _choices(self) -> dict[str, str | None]:
         """A new session goes on as the one on show, and the first as the command line says."""
-        source = self.status if self.session else self.start
+        source = self.status if self.conversation else self.start
         chosen = {name: getattr(source, name) for name in ("mode", "provider", "model", "effort")}
-        if self.session:
+        if self.conversation:
             with contextlib.suppress(DaemonError):  # it may be gone
                 current = await self.client.call(models.GetModel(self.session_id))
                 effort = (await self.client.call(models.GetEffort(self.session_id))).pinned
                 chosen |= {"provider": current.provider, "model": current.model, "effort": effort}
                 if current.profile or not current.pinned:
-                    chosen |= {
-                        "provider": None,
-                        "model": current.profile if current.pinned else None,
-                    }
+                    profile = current.profile if current.pinned else None
+                    chosen |= {"provider": None, "model": profile}
         return chosen
 
+    def _terms(self, workdir: str) -> dict[str, Any]:
+        """`--trust` was meant for the first folder, not for all that `/resume` leads to."""
+        return self.start.terms | ({} if workdir == self.start.workdir else {"trust": False})
+
     async def _offer_trust(self, workdir: str) -> None:
-        if self.start.terms["trust"] or (self.session and workdir == self.page.workdir):
-            return
-        status = await self.client.call(permissions.ShowTrust(workdir))
-        files = [file for file in status.files if not file.trusted]
-        if not files:
-            return
-        if await self.dialogs.interject(lambda: asking.trusts(self.dialogs, files)):
-            await self.client.call(permissions.GrantTrust(workdir, [file.digest for file in files]))
+        def agrees(files: list[permissions.TrustRequest]) -> Awaitable[bool]:
+            return self.dialogs.interject(lambda: asking.trusts(self.dialogs, files))
 
-    async def _show(self, session: Session, workdir: str) -> None:
-        transcript = await session.transcript()
-        if self.session:
+        was_offered = self.conversation and workdir == self.page.workdir
+        if not (was_offered or self._terms(workdir)["trust"]):
+            await offer_trust(self.client, workdir, agrees)
+
+    async def _show(self, session: Session, workdir: str, *, is_new: bool) -> None:
+        window, transcript = self.window, await session.transcript()
+        if self.conversation:
             self.notices.clear()
-        await self.leave()
-        self.session, self.page, self.turn_began = session, Page(transcript, workdir), None
-        self.outbox, self.gone = Outbox(self.window.give_back), None
+            await self.conversation.leave()
+        self.conversation = shown = Conversation(
+            self.client, session, transcript, window.changed, self._give_back, is_new=is_new
+        )
+        self.page = Page(transcript, workdir)
         self.roster.visit(session.id)
-        self.window.spawn(self._follow(session, transcript))
-        for notice in session.notices:
+        window.spawn(self._follow(shown))
+        for notice in shown.notices:
             self.say(notice, WARNING)
-        await self._learn_model()
-        self.window.spawn(self.attempt(self._learn_commands))
-        self.window.spawn(self._learn_tasks(session, transcript))
+        await shown.learn_model()
+        window.spawn(self.attempt(self._learn_commands))
+        window.spawn(shown.learn_tasks())
 
-    async def _learn_tasks(self, session: Session, transcript: Transcript) -> None:
-        with contextlib.suppress(DaemonError, OSError):  # `_follow` reports a lost session
-            await session.find_tasks(transcript)
-            self.window.changed()
+    def _give_back(self, prompt: sessions.Prompt) -> None:
+        self.window.give_back(prompt.text)
 
     async def _learn_model(self) -> None:
-        """Until its first turn, a session's events do not name its model."""
-        current = await self.client.call(models.GetModel(self.session_id))
-        self.status.provider, self.status.model = current.provider, current.model
-        self.window.changed()
+        if self.conversation:
+            await self.conversation.learn_model()
 
     async def _learn_commands(self) -> None:
         self.commands = (await self.client.call(catalog.ListCommands(self.session_id))).commands
         self.window.changed()
 
-    async def _follow(self, session: Session, transcript: Transcript) -> None:
-        status, count = transcript.status, 0
-        try:
-            async for event in session.events():
-                was_running = status.running
-                transcript.append(event)
-                self.outbox.notice(event.payload)
-                self.voice.notice(event.payload)
-                match event.payload:
-                    case events.TurnStarted():
-                        self.turn_began = time.monotonic()
-                        self.window.spawn(asyncio.to_thread(load_markdown))
-                    case events.TurnDone(reason=reason) if reason != "interrupted":
-                        if was_running and not (status.running or status.queue):
-                            self.window.bell()
-                self.window.changed()
-                if (count := count + 1) % EVENTS_IN_ONE_GO == 0:
-                    await asyncio.sleep(0)  # keys go before a backlog
-        except (DaemonError, OSError) as error:
-            self.gone = DaemonError(
-                "not_found", f"This session is gone: {error}. /new starts another."
-            )
+    async def _follow(self, conversation: Conversation) -> None:
+        status = conversation.status
+        was_running = status.running
+        async for event in conversation.events():
+            self.voice.notice(event)
+            match event:
+                case events.TurnStarted():
+                    self.window.spawn(asyncio.to_thread(load_markdown))
+                case events.TurnDone(reason=reason) if reason != "interrupted":
+                    if was_running and not (status.running or status.queue):
+                        self.window.bell()
+            was_running = status.running
+            self.window.changed()
+        if self.gone:
             self.say(str(self.gone), FAILURE)
 
     async def _approve(self, request: ApprovalRequest) -> ApprovalAnswer:

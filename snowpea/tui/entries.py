@@ -21,6 +21,7 @@ from snowpea.tui.lines import (
     ACCENT,
     FAILURE,
     MUTED,
+    STATE_MARKS,
     WARNING,
     Part,
     hang,
@@ -35,13 +36,6 @@ PROMPT_ROWS, LIVE_ROWS, TYPED_ROWS, ERROR_ROWS, DIFF_LINES = 12, 6, 30, 3, 16
 UNFOLDED_ROWS = 2000
 
 _NOTICES = {"info": ("· ", MUTED), "warning": ("! ", WARNING), "error": ("✗ ", FAILURE)}
-_STATES = {
-    "running": ("◌ ", WARNING),
-    "ok": ("✓ ", ACCENT),
-    "failed": ("✗ ", FAILURE),
-    "refused": ("⊘ ", FAILURE),
-    "unknown": ("? ", WARNING),
-}
 
 
 def entry_rows(entry: Entry, width: int, *, unfolded: bool, typed: bool) -> list[Strip]:
@@ -109,8 +103,8 @@ def _heading(call: ToolCall, remark: Text, width: int, unfolded: bool) -> list[S
     subject = subject_of(call.args)
     name: Part = (call.name + " " * bool(subject), "bold")
     if unfolded:
-        return item(_STATES[call.state], name, subject, remark, width=width)
-    start = row(_STATES[call.state], name, subject[: 2 * width], width=width - remark.cell_len)
+        return item(STATE_MARKS[call.state], name, subject, remark, width=width)
+    start = row(STATE_MARKS[call.state], name, subject[: 2 * width], width=width - remark.cell_len)
     return [Strip.join((start, row(remark)))]
 
 

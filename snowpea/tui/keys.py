@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from textual import events
 
 from snowpea.client.connection import DaemonError
-from snowpea.client.ui.words import GO_AHEAD, offers_plan
+from snowpea.client.ui.words import offers_plan
 from snowpea.config.rules import Mode
 from snowpea.rpc.methods import sessions
 from snowpea.tui import commands
@@ -95,7 +95,7 @@ class Keys:
                 self._next_mode()
             case "ctrl+y" if offers_plan(desk.page.transcript) and not prompt.text:
                 desk.later(self._accept_plan)
-            case "ctrl+s" if desk.session and not desk.dialogs.is_engaged:
+            case "ctrl+s" if desk.conversation and not desk.dialogs.is_engaged:
                 desk.later(lambda: commands.resume(desk, ""))
             case "ctrl+r":
                 app.spawn(self._search_history())
@@ -153,7 +153,7 @@ class Keys:
                 self._app.give_back(text)
                 raise
 
-        if commands.leaves(text) and desk.session and desk.client.state != "connected":
+        if commands.leaves(text) and desk.conversation and desk.client.state != "connected":
             return self._leave()  # not behind jobs that wait for a daemon
         desk.later(send if text else desk.voice.on_bare_enter)
         if desk.client.state == "stopped":
@@ -163,7 +163,7 @@ class Keys:
         desk = self._desk
         desk.notices.clear()
         self._app.view.to_end()
-        if not desk.voice.hush() and desk.session and desk.client.state == "connected":
+        if not desk.voice.hush() and desk.conversation and desk.client.state == "connected":
             desk.later(lambda: desk.client.call(sessions.Interrupt(desk.session_id)))
 
     def _cancel(self) -> None:
@@ -204,7 +204,5 @@ class Keys:
         desk.later(change)
 
     async def _accept_plan(self) -> None:
-        desk = self._desk
-        if offers_plan(desk.page.transcript):
-            await desk.client.call(sessions.SetMode(desk.session_id, "accept"))
-            await commands.send(desk, GO_AHEAD, steer=False)
+        if (shown := self._desk.conversation) and offers_plan(shown.transcript):
+            await shown.accept_plan()

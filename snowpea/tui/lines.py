@@ -17,6 +17,14 @@ from textual.widget import Widget
 from snowpea.config.text import harmless
 
 ACCENT, MUTED, CODE, WARNING, FAILURE = "green", "dim", "cyan", "yellow", "red"
+STATE_MARKS = {  # of calls and subagents
+    "queued": ("· ", MUTED),
+    "running": ("◌ ", WARNING),
+    "ok": ("✓ ", ACCENT),
+    "failed": ("✗ ", FAILURE),
+    "refused": ("⊘ ", FAILURE),
+    "unknown": ("? ", WARNING),
+}
 BLANK = Strip([], 0)
 TAB_SIZE = 4
 

@@ -25,10 +25,10 @@ _LINK = {
 
 
 def activity_rows(desk: Desk, width: int, *, folds_tasks: bool, draft: str) -> list[Strip]:
-    status = desk.status
+    status, shown = desk.status, desk.conversation
     rows = _task_rows(status, width, folds_tasks)
     for queued in status.queue[:QUEUED_SHOWN]:
-        label = "Steering" if desk.outbox.steers(queued.turn_id) else "Queued"
+        label = "Steering" if shown and shown.outbox.steers(queued.turn_id) else "Queued"
         if queued.waiting_for == "worker":
             label = "Waits for a free worker"
         rows.append(row((f"↳ {label}: ", MUTED), queued.prompt[: 2 * width], width=width))
@@ -43,9 +43,9 @@ def activity_rows(desk: Desk, width: int, *, folds_tasks: bool, draft: str) -> l
         rows.append(row(("+ Attached: ", MUTED), names, width=width))
     if link := _LINK.get(desk.client.state):
         rows.append(row((link, WARNING), width=width))
-    elif status.running:
+    elif shown and status.running:
         keys = "Enter steers · Tab queues" if draft else "Esc interrupts"
-        rows.append(row(*_working(desk.turn_began), (f" · {keys}", MUTED), width=width))
+        rows.append(row(*_working(shown.turn_began), (f" · {keys}", MUTED), width=width))
     elif offers_plan(desk.page.transcript) and not draft:
         offer = " accepts this plan and starts on it; or reply to refine it"
         rows.append(row(("Ctrl+Y", f"bold {CODE}"), (offer, CODE), width=width))

@@ -6,25 +6,17 @@ from textual.strip import Strip
 
 from snowpea.client.transcript import Subagent
 from snowpea.client.ui.words import counted
-from snowpea.tui.lines import ACCENT, CODE, FAILURE, MUTED, WARNING, hang, row, wrap
+from snowpea.tui.lines import CODE, FAILURE, MUTED, STATE_MARKS, hang, row, wrap
 
 REPORT_CHARS = 20_000
 ERROR_ROWS = 3
-
-_MARKS = {
-    "queued": ("· ", MUTED),
-    "running": ("◌ ", WARNING),
-    "ok": ("✓ ", ACCENT),
-    "failed": ("✗ ", FAILURE),
-    "unknown": ("? ", WARNING),
-}
 
 
 def tree_rows(child: Subagent, width: int, unfolded: bool) -> list[Strip]:
     """Folded, each has its heading and what it is doing. Unfolded, it has its report too."""
     remark = row(("".join(f" · {fact}" for fact in _facts(child)), MUTED))
     name = (f"{child.name or 'subagent'} ", f"bold {CODE}")
-    heading = row(_MARKS[child.state], name, child.title, width=width - remark.cell_length)
+    heading = row(STATE_MARKS[child.state], name, child.title, width=width - remark.cell_length)
     rows, inner = [Strip.join((heading, remark))], max(width - 4, 2)
     for place, each in enumerate(child.children, 1):
         first, *rest = tree_rows(each, inner, unfolded)

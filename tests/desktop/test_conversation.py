@@ -54,11 +54,14 @@ def test_stop_interrupts_and_gives_a_queued_prompt_back(sp, ui, hold):
     ui.send("slow")
     ui.sees("Working")
     ui.type("and then this")
+    (pasted := QMimeData()).setText("long " * 5000)
+    ui.prompt.insertFromMimeData(pasted)
     ui.press("Tab")
     ui.sees("Queued")
     ui.click("Stop (Esc)")
     ui.sees("Interrupted.")
     ui.until(lambda: ui.prompt.toPlainText() == "and then this")
+    ui.sees("pasted.txt")
 
 
 def test_a_fork_goes_on_from_the_same_conversation(sp, ui):

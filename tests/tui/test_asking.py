@@ -161,3 +161,20 @@ async def test_a_prompt_with_no_vendor_opens_set_up(sp, open_ui):
         ui.send("hello")
         await ui.answer("Set-up: Vendor", "escape")
         await ui.sees("cancelled", "❯ hello")
+
+
+async def test_the_trust_option_does_not_follow_a_resume_into_another_project(sp, open_ui):
+    settings = sp.user_home / "other/.snowpea/settings.json"
+    settings.parent.mkdir(parents=True)
+    settings.write_text('{"allowlist": ["^touch"]}')
+    other = sp.session("accept", workdir=str(sp.user_home / "other"))
+    sp.project_settings(defaultMode="auto")
+    async with open_ui("--trust", ready="auto · local") as ui:
+        ui.send(f"/resume {other.id}")
+        await ui.answer("Trust this project", "n", "enter")
+        await ui.sees("accept · local")
+        ui.send("/new")
+        await ui.until(lambda: ui.app.desk.session_id != other.id)
+        sp.model.script(*runs("touch made"))
+        ui.send("go")
+        await ui.sees("Allow shell?")

@@ -9,7 +9,7 @@ from snowpea.rpc.methods.sessions import Prompt
 class Outbox:
     """A turn's events may come before the reply that names it, or after."""
 
-    def __init__(self, give_back: Callable[[str], None]) -> None:
+    def __init__(self, give_back: Callable[[Prompt], None]) -> None:
         self._give_back = give_back
         self._sent: dict[str, Prompt] = {}  # by turn id, as are the others
         self._begun: set[str] = set()
@@ -20,7 +20,7 @@ class Outbox:
 
     def add(self, turn_id: str, prompt: Prompt) -> None:
         if turn_id in self._lost:
-            self._give_back(prompt.text)
+            self._give_back(prompt)
         else:
             self._sent[turn_id] = prompt
 
@@ -33,4 +33,4 @@ class Outbox:
                 if reason != "complete" and turn_id not in self._begun:
                     self._lost.add(turn_id)
                     if prompt:
-                        self._give_back(prompt.text)
+                        self._give_back(prompt)

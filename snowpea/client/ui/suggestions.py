@@ -9,7 +9,6 @@ from snowpea.rpc.methods.catalog import CommandRow
 MOST_FILES_OFFERED = 50
 
 COMMAND = re.compile(r"/[\w.:-]*\Z")
-IS_COMMAND = re.compile(r"/[\w.:-]+(\s|\Z)")
 MENTION = re.compile(r"(?<!\S)@(\S*)\Z")
 PATH_ARGUMENT = re.compile(r"/(?:attach|add-dir) +(.*)\Z")
 

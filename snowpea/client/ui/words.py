@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 
 from snowpea.client.transcript import Answer, Compaction, ToolCall, Transcript
 
-GO_AHEAD = "Go ahead with the plan."
 NEARLY_FULL = 0.8  # of the context window
 
 _AGES = (("d", 86400), ("h", 3600), ("min", 60))

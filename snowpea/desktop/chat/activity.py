@@ -6,8 +6,8 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
 from snowpea.client.transcript import Status
+from snowpea.client.ui.conversation import Conversation
 from snowpea.client.ui.words import offers_plan
-from snowpea.desktop.chat.conversation import Conversation
 from snowpea.desktop.host import Host
 from snowpea.desktop.look import widgets as w
 from snowpea.desktop.look.icons import Glyph
@@ -40,10 +40,10 @@ class Activity(QWidget):
         self._conversation = conversation
         status, has_plan = conversation.status, offers_plan(conversation.transcript)
         lacks_model = status.provider is None
-        state = (conversation, *conversation.remarks, status.tasks, status.queue, has_plan)
+        state = (conversation, *conversation.notices, status.tasks, status.queue, has_plan)
         if (state, lacks_model) != self._drawn:
             self._drawn = state, lacks_model
-            rows = [_remark(text) for text in conversation.remarks]
+            rows = [_remark(text) for text in conversation.notices]
             if lacks_model:
                 set_up = w.Button("Set one up", lambda: self._host.screen_wanted.emit("settings"))
                 rows.append(

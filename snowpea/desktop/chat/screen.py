@@ -12,18 +12,18 @@ from PySide6.QtWidgets import QApplication, QSizePolicy, QStackedWidget, QWidget
 from snowpea.client.connection import DaemonError
 from snowpea.client.session import Session
 from snowpea.client.transcript import Entry
-from snowpea.client.ui.suggestions import IS_COMMAND
+from snowpea.client.ui.conversation import Conversation, is_for_model
+from snowpea.client.ui.opening import find_session, offer_trust
 from snowpea.desktop.chat.activity import Activity
 from snowpea.desktop.chat.asking import ApprovalCard, Asks, QuestionCard, TrustCard
 from snowpea.desktop.chat.composer import Composer, Draft
-from snowpea.desktop.chat.conversation import Conversation
 from snowpea.desktop.chat.header import Header, Welcome
 from snowpea.desktop.chat.managing import fork
 from snowpea.desktop.chat.timeline import COLUMN_WIDTH, SIDE, Timeline
 from snowpea.desktop.host import Host
 from snowpea.desktop.look import widgets as w
 from snowpea.rpc.asking import Answers, ApprovalAnswer, ApprovalRequest, QuestionRequest
-from snowpea.rpc.methods import permissions, sessions
+from snowpea.rpc.methods import sessions
 from snowpea.rpc.notifications import Notification, SettingsChanged
 
 FRAME_MS = 25  # events that come closer together are drawn together
@@ -64,18 +64,17 @@ class ChatScreen(QWidget):
         async with self._opening():
             if session_id == self._host.session_id:
                 return
-            rows = (await self._host.call(sessions.List(True, session_id=session_id))).sessions
-            if not rows:
-                raise DaemonError("not_found", f"There is no session {session_id}.")
-            if await self._settle_trust(rows[0].workdir):
+            await self._host.has_connected.wait()
+            row = await find_session(self._host.client, session_id)
+            if await self._settle_trust(row.workdir):
                 request = sessions.Resume(session_id)
                 session = await self._host.client.resume(request, self._approve, self._answer)
-                await self._show(session, rows[0].workdir, rows[0])
+                await self._show(session, row.workdir, row)
 
     async def leave(self) -> None:
         left, self.conversation = self.conversation, None
         if left:
-            if not (left.is_empty or left.is_deleted):  # else the draft goes along
+            if not (left.is_empty or left.lost):  # else the draft goes along
                 self._drafts[left.session.id] = self.composer.take()
             await left.leave()
 
@@ -130,18 +129,17 @@ class ChatScreen(QWidget):
     async def _offer_trust(self, workdir: str) -> None:
         if self.conversation and workdir == self._host.workdir:
             return
-        status = await self._host.call(permissions.ShowTrust(workdir))
-        files = [file for file in status.files if not file.trusted]
-        if not files:
-            return
-        if await self.asks.ask(lambda: TrustCard(files)):
-            await self._host.call(permissions.GrantTrust(workdir, [file.digest for file in files]))
+        await self._host.has_connected.wait()
+        await offer_trust(
+            self._host.client, workdir, lambda files: self.asks.ask(lambda: TrustCard(files))
+        )
 
     async def _show(self, session: Session, workdir: str, row: sessions.SessionRow | None) -> None:
         """A new session has no `row`."""
         host, transcript = self._host, await session.transcript()
-        shown = Conversation(host, session, transcript, self._redraw, self._give_back)
-        shown.is_unused = row is None
+        shown = Conversation(
+            host.client, session, transcript, self._redraw, self._give_back, is_new=row is None
+        )
         await shown.learn_model()
         await self.leave()
         self.conversation, host.session_id, host.workdir = shown, session.id, workdir
@@ -152,17 +150,18 @@ class ChatScreen(QWidget):
         self._draw()
         self.switched.emit()
         host.spawn(self._follow(shown))
+        host.spawn(shown.learn_tasks())
         # While the user types, so that the first answer holds nothing up.
         host.spawn(asyncio.to_thread(importlib.import_module, "snowpea.client.ui.syntax"))
 
     async def _follow(self, conversation: Conversation) -> None:
-        try:
-            await conversation.follow()
-        except DaemonError as error:
-            if error.code != "not_found":
-                raise
-            conversation.is_deleted = True
-            await self.start()
+        async for _ in conversation.events():
+            self._redraw()
+        match conversation.lost:
+            case DaemonError(code="not_found"):  # it was deleted
+                await self.start()
+            case Exception() as error:
+                raise error
 
     def _hear(self, notice: Notification) -> None:
         if isinstance(notice, SettingsChanged):
@@ -197,7 +196,7 @@ class ChatScreen(QWidget):
             self.timeline.follow_end()
 
     async def _send(self, draft: Draft, steer: bool) -> None:
-        if IS_COMMAND.match(draft.text) or draft.text.startswith("!"):
+        if not is_for_model(draft.text):
             self.composer.give_back(Draft("", draft.attachments))  # they wait for a prompt
             draft = Draft(draft.text)
         try:
@@ -213,8 +212,8 @@ class ChatScreen(QWidget):
                 raise
             self._host.screen_wanted.emit("settings")
 
-    def _give_back(self, text: str) -> None:
-        self.composer.give_back(Draft(text))
+    def _give_back(self, prompt: sessions.Prompt) -> None:
+        self.composer.give_back(Draft(prompt.text, tuple(prompt.attachments or ())))
 
     def _actions_for(self, entry: Entry) -> dict[str, w.Action]:
         host = self._host
