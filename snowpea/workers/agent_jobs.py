@@ -12,6 +12,7 @@ from snowpea.workers.children import run_child
 from snowpea.workers.model import Model
 from snowpea.workers.prompts import prompt
 from snowpea.workers.state import SessionState
+from snowpea.workers.structured import json_in
 from snowpea.workers.tools.registry import LOOKING
 
 DRAFTS = 3
@@ -74,7 +75,7 @@ async def _draft(model: Model, description: str) -> Draft:
         retry = fault and f"\n\nYour last answer was not such an object: {fault}"
         _, text = await model.aside(prompt("draft_agent"), description + retry)
         try:
-            return msgspec.json.decode(text[text.find("{") : text.rfind("}") + 1], type=Draft)
+            return msgspec.json.decode(json_in(text), type=Draft)
         except (msgspec.DecodeError, RecursionError) as error:
             fault = str(error)
     raise RpcError("invalid_output", f"the model wrote no usable definition: {fault}")

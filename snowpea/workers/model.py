@@ -8,7 +8,7 @@ import trio
 
 from snowpea.config.endpoint import Endpoint
 from snowpea.rpc import events
-from snowpea.rpc.pipe import Converse, RunTurn
+from snowpea.rpc.pipe import Converse
 from snowpea.workers.context.history import without_images
 from snowpea.workers.conversation import Prefix, UserMessage
 from snowpea.workers.providers.base import Provider, ProviderError, Reply
@@ -38,11 +38,11 @@ class Providers:
 
 
 class Model:
-    def __init__(self, state: SessionState, providers: Providers, order: RunTurn) -> None:
+    def __init__(self, state: SessionState, providers: Providers) -> None:
         self._state = state
         self._providers = providers
-        self._order = order
-        self._routes = order.routes  # not a copy, since a skill may change them
+        self._order = state.order
+        self._routes = state.order.routes  # not a copy, since a skill may change them
         self._assumed: dict[str, int] = {}
         self._reasoning_chars = 0
         self._tokens_spent = 0

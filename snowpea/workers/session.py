@@ -88,12 +88,12 @@ class SessionWorker:
         state = self._state
         assert state
         reason: TurnReason = "interrupted"
-        model = self._model = Model(state, self._providers, order)
+        model = self._model = Model(state, self._providers)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._beat, order.beat_sec)
             try:
                 with self._turn_scope:
-                    reason = await _do_job(state, model, order)
+                    reason = await _do_job(state, model)
             except BackendRefused as error:
                 state.emit(Error(order.turn_id, error.code, error.message, "backend", {}))
                 reason = "denied"
@@ -156,7 +156,8 @@ class SessionWorker:
             self._link.post(pipe.Unburdened())
 
 
-async def _do_job(state: SessionState, model: Model, order: pipe.RunTurn) -> TurnReason:
+async def _do_job(state: SessionState, model: Model) -> TurnReason:
+    order = state.order
     match order.job:
         case pipe.Workflow():
             from snowpea.workers import workflows
@@ -170,12 +171,11 @@ async def _do_job(state: SessionState, model: Model, order: pipe.RunTurn) -> Tur
             await Hooks(state).session_ended()
             return "complete"
         case pipe.Converse():
-            return await Turn(state, model, order, order.job).run()
+            return await Turn(state, model, order.job).run()
         case pipe.TypedCommand(command):
-            return await _run_typed(state, order, command)
+            return await _run_typed(state, command)
         case pipe.Compact(instructions):
-            briefing = Briefing(state, order.settings.agent, model.window)
-            compactor = Compactor(state, model, order.settings.context, briefing.repeat)
+            compactor = Compactor(state, model, Briefing(state, model.window).repeat)
             is_shorter = await compactor.compact(auto=False, instructions=instructions)
             verb = "is compacted to" if is_shorter else "stays at"
             report = f"The conversation {verb} about {state.tokens_used} tokens."
@@ -187,7 +187,7 @@ async def _do_job(state: SessionState, model: Model, order: pipe.RunTurn) -> Tur
     return "complete"
 
 
-async def _run_typed(state: SessionState, order: pipe.RunTurn, command: str) -> TurnReason:
+async def _run_typed(state: SessionState, command: str) -> TurnReason:
     """To the model it reads as a request to run the command, and the call that did."""
     calls = Calls(state)
     calls.needs_approval = False

@@ -42,6 +42,11 @@ class SessionState(Struct):
         return self.history.tokens + (self.prefix_tokens if other is None else other)
 
     @property
+    def user_home(self) -> str:
+        """On the daemon's machine."""
+        return self.order.env.get("HOME", "/")
+
+    @property
     def toolbox(self) -> Toolbox:
         return Toolbox(self)
 

@@ -18,7 +18,7 @@ RULE = (
     "For this request only, your final message must be one JSON value and nothing else,"
     " valid under this JSON Schema:\n"
 )
-_FENCE = re.compile(r"(?im)```(?:json)?[ \t\r]*$")
+_FENCE = r"(?im)```(?:json)?[ \t\r]*$"
 
 
 class OutputFormat:
@@ -36,7 +36,7 @@ class OutputFormat:
         """If so, the answer's text is now the bare JSON. If not, the model has been told why."""
         if self._faults_in is None:
             return True
-        text = _json_in(answer.text)
+        text = json_in(answer.text)
         try:
             value = msgspec.json.decode(text)
         except (msgspec.DecodeError, RecursionError) as error:
@@ -53,10 +53,10 @@ class OutputFormat:
         return False
 
 
-def _json_in(answer: str) -> str:
+def json_in(answer: str) -> str:
     """Models wrap it in a fence, or put a sentence around it. Two values are no answer."""
     text = answer.strip()
-    pieces = _FENCE.split(text)
+    pieces = re.split(_FENCE, text)
     if len(pieces) == 3:
         return pieces[1].strip()
     if text.startswith(("[", '"')) or "{" not in text:

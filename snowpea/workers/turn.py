@@ -2,7 +2,7 @@
 
 from snowpea.rpc.asking import Option, Question
 from snowpea.rpc.events import MessageDone, Warned
-from snowpea.rpc.pipe import Converse, RunTurn
+from snowpea.rpc.pipe import Converse
 from snowpea.rpc.wire import TurnReason
 from snowpea.workers.calls import Calls
 from snowpea.workers.context.compaction import Compactor
@@ -21,15 +21,15 @@ GO_ON = "The user has granted more tool rounds. Go on with the task."
 
 
 class Turn:
-    def __init__(self, state: SessionState, model: Model, order: RunTurn, job: Converse) -> None:
+    def __init__(self, state: SessionState, model: Model, job: Converse) -> None:
         self._state = state
         self._model = model
-        self._order = order
+        self._usual_rounds = state.order.settings.agent.max_tool_rounds
         self._job = job
-        self._briefing = Briefing(state, order.settings.agent, model.window)
+        self._briefing = Briefing(state, model.window)
         self._calls = Calls(state)
         self._hooks = Hooks(state)
-        compactor = Compactor(state, model, order.settings.context, self._brief_again)
+        compactor = Compactor(state, model, self._brief_again)
         self._replies = Replies(state, model, compactor)
         self._format = OutputFormat(state, job.output_schema)
 
@@ -59,7 +59,7 @@ class Turn:
 
     async def _rounds(self) -> TurnReason | None:
         """None if they run out."""
-        for _ in range(self._job.max_rounds or self._order.settings.agent.max_tool_rounds):
+        for _ in range(self._job.max_rounds or self._usual_rounds):
             reply, answer = await self._replies.next(may_call=True)
             if not reply.calls and await self._settles_on(answer):
                 return "complete"
@@ -90,7 +90,7 @@ class Turn:
         if self._job.max_rounds:
             return False  # the limit was set for this very turn
         question = Question(
-            f"The turn has used {self._order.settings.agent.max_tool_rounds} tool rounds. Go on?",
+            f"The turn has used {self._usual_rounds} tool rounds. Go on?",
             header="Round budget",
             options=(Option("Continue"), Option("Stop")),
             allow_other=False,

@@ -60,7 +60,7 @@ class Sites:
         if turn_id == state.order.turn_id:
             allowed = () if policy.mode == "plan" else allow
             policy = replace(policy, allow=policy.allow + allowed, deny=policy.deny + deny)
-        user_home = self.local.env.get("HOME", "/")
+        user_home = state.user_home
         if self.place:
             policy, user_home = replace(policy, roots=(self.place.root,)), self.place.user_home
         state.policy = policy

@@ -5,7 +5,6 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from snowpea.config.settings import ContextSettings
 from snowpea.rpc.events import Compacted, CompactionStarted, Warned
 from snowpea.workers.context import summary as summaries
 from snowpea.workers.context.history import pruned, tagged, tokens_in
@@ -21,6 +20,7 @@ AFTER_PRUNING = 0.5
 KEPT_MESSAGES = 0.25
 UNSEEN_RESULTS = 0.45
 
+WORTH_PRUNING = 0.8  # the share of the messages that may be left
 MIN_ROOM = 1000
 USUAL_WINDOW = 32_000
 OVERFLOWS_IN_A_ROW = 3
@@ -30,17 +30,13 @@ class Compactor:
     """`brief` repeats the standing notes, which a checkpoint leaves out."""
 
     def __init__(
-        self,
-        state: SessionState,
-        model: Model,
-        settings: ContextSettings,
-        brief: Callable[[], Awaitable[None]],
+        self, state: SessionState, model: Model, brief: Callable[[], Awaitable[None]]
     ) -> None:
         self._state = state
         self._model = model
-        self._settings = settings
+        self._settings = state.order.settings.context
         self._brief = brief
-        self._gave_up = not settings.auto_compact
+        self._gave_up = not self._settings.auto_compact
 
     async def make_room(self) -> None:
         """Compact if the next request would come near the window."""
@@ -84,9 +80,9 @@ class Compactor:
         old, kept = map(self._without_notes, (history.messages[:split], history.messages[split:]))
         fitted, summary = _fit_results(kept, room), ""
         left = _tokens(pruned(history.messages, split)) - standing
-        if auto and left <= min(room * AFTER_PRUNING, (guess_before - standing) * 0.8):
+        if auto and left <= min(room * AFTER_PRUNING, (guess_before - standing) * WORTH_PRUNING):
             state.emit(Pruned(split))
-        elif _tokens(old) > auto * summaries.size_in(room):
+        elif _tokens(old) > (summaries.size_in(room) if auto else 0):
             summary = await summaries.summarise(self._model, old, room, guidance)
             memory = summaries.with_changed_files(history.memory, old)
             recap = UserMessage(tagged(state.safe(summaries.recap(summary, memory, room))))

@@ -69,10 +69,10 @@ def with_changed_files(memory: Memory, messages: list[Message]) -> Memory:
 
 
 def recap(summary: str, memory: Memory, room: int) -> str:
+    is_first = memory.last_prompt == memory.first_prompt
     sections = {
         "The user's first message": memory.first_prompt,
-        "The user's latest request": memory.last_prompt
-        * (memory.last_prompt != memory.first_prompt),
+        "The user's latest request": "" if is_first else memory.last_prompt,
         "What the user has added since": "\n\n".join(memory.steering),
         "Files that you have written": "\n".join(memory.changed_files),
         "Your task list": "\n".join(f"{task.status}: {task.text}" for task in memory.tasks),

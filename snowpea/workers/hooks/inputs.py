@@ -56,7 +56,7 @@ def _top_session(state: SessionState) -> str:
 
 def _input(state: SessionState, tool: str, args: dict[str, Any]) -> dict[str, Any]:
     place = state.sites.place
-    user_home = place.user_home if place else state.order.env.get("HOME", "/")
+    user_home = place.user_home if place else state.user_home
     return claude_input(tool, args, state.workspace.workdir, user_home)
 
 
@@ -70,13 +70,13 @@ def _response(output: str, given: dict[str, Any]) -> dict[str, Any]:
 def _write_transcript(state: SessionState) -> str:
     workspace = state.workspace
     path = f"{workspace.home.outputs(workspace.session_id)}/transcript.jsonl"
-    lines = [_line(state, message) for message in state.history.messages]
+    lines = [_transcript_line(state, message) for message in state.history.messages]
     with suppress(ConfigError):  # a full disk must not keep a guard from running
         write_atomically(path, msgspec.json.Encoder().encode_lines(lines).decode(), sync=False)
     return path
 
 
-def _line(state: SessionState, message: Message) -> dict[str, Any]:
+def _transcript_line(state: SessionState, message: Message) -> dict[str, Any]:
     role = "user"
     content: str | list[dict[str, Any]] = message.text
     if isinstance(message, AssistantMessage):

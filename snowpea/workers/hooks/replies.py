@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from snowpea.config.rules import Hook
+from snowpea.config.text import one_line
 from snowpea.workers.hooks.ruling import Ruling
 
 BLOCKING_CODE = 2
@@ -45,9 +46,7 @@ class _Reply(Struct, rename="camel"):
 
 
 def name_of(hook: Hook) -> str:
-    command = " ".join(hook.command.split())
-    brief = command if len(command) <= MAX_NAME_CHARS else f"{command[:MAX_NAME_CHARS]}..."
-    return f"The {hook.event} hook `{brief}`"
+    return f"The {hook.event} hook `{one_line(hook.command, MAX_NAME_CHARS)}`"
 
 
 def ruling_of(hook: Hook, ended: Ended) -> Ruling:

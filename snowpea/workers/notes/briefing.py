@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from snowpea.config.paths import below
 from snowpea.config.project import folders_down
 from snowpea.config.rules import Mode
-from snowpea.config.settings import AgentSettings
 from snowpea.workers.notes.instructions import Instructions
 from snowpea.workers.state import SessionState
 
@@ -23,10 +22,9 @@ BACKEND = "Files and commands are there from now on; what you saw on another bac
 
 
 class Briefing:
-    def __init__(self, state: SessionState, settings: AgentSettings, window: int | None) -> None:
+    def __init__(self, state: SessionState, window: int | None) -> None:
         self._state = state
-        self._settings = settings
-        self._instructions = Instructions(state, settings, window)
+        self._instructions = Instructions(state, window)
 
     async def update(self, touched: Iterable[str] = ()) -> None:
         """Say what is new, given the paths that tools have touched since the last time."""
@@ -45,7 +43,7 @@ class Briefing:
         place += [f"Also part of the project: {folder}" for folder in added]
         place.append(f"System: {system}. Date: {time.strftime('%Y-%m-%d')}.")
         self._state.tell("place", "\n".join(place))
-        if not self._settings.ignore_context_files:
+        if not self._state.order.settings.agent.ignore_context_files:
             await self._instructions.tell_personal()
             inside = [path for path in touched if below(root, path)]
             for leaf in (workdir, *inside):

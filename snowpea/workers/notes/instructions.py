@@ -2,17 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable
-from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from snowpea.config.layers import claude_home
 from snowpea.config.paths import is_within
-from snowpea.config.settings import AgentSettings
 from snowpea.rpc.events import Warned
-from snowpea.workers.notes.rule_files import RuleFile, rule_paths
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.records import BYTES_IN_A_TOKEN, characters_in
 from snowpea.workers.state import SessionState
+
+if TYPE_CHECKING:
+    from snowpea.workers.notes.rule_files import RuleFile
 
 # Of each group, a folder's first file counts.
 INSTRUCTION_FILES = (
@@ -21,6 +21,7 @@ INSTRUCTION_FILES = (
     (".claude/CLAUDE.md",),
     ("CLAUDE.local.md",),
 )
+_TOP_NAMES = {name.partition("/")[0] for names in INSTRUCTION_FILES for name in names}
 MAX_HOPS = 4
 MAX_IMPORTS = 100  # tried for one file, with all that it leads to
 
@@ -35,11 +36,11 @@ def imports_in(text: str) -> list[str]:
 
 
 class Instructions:
-    def __init__(self, state: SessionState, settings: AgentSettings, window: int | None) -> None:
+    def __init__(self, state: SessionState, window: int | None) -> None:
         self._state = state
-        self._max_chars = settings.context_file_max_chars
+        self._max_chars = state.order.settings.agent.context_file_max_chars
         self._max_tokens = window // 4 if window else self._max_chars
-        self._claude_home = claude_home(state.workspace.home, state.order.env.get("HOME", "/"))
+        self._claude_home = claude_home(state.workspace.home, state.user_home)
         self._visited: set[tuple[str, str]] = set()  # sites, and folders or resolved files
         self._waiting: list[RuleFile] = []  # for a path of theirs to be touched
 
@@ -59,9 +60,10 @@ class Instructions:
     async def tell_of(self, folder: str) -> None:
         if not self._is_new(self._state.sites.name, folder):
             return
+        present = await self._present_in(folder)
         found: dict[str, str] = {}
-        for names in (candidates := await self._candidates(folder)):
-            for name in names:
+        for names in INSTRUCTION_FILES:
+            for name in (each for each in names if each.partition("/")[0] in present):
                 path = os.path.join(folder, name)
                 if (text := await self._read(path)) is None:
                     continue
@@ -72,7 +74,7 @@ class Instructions:
                 break
         for path, text in found.items():
             await self._tell_imports(path, text, is_personal=False)
-        if any(".claude/CLAUDE.md" in names for names in candidates):
+        if ".claude" in present:
             await self._find_rules(f"{folder}/.claude/rules", folder, is_personal=False)
 
     def tell_rules(self, touched: list[str]) -> None:
@@ -82,6 +84,8 @@ class Instructions:
 
     async def _find_rules(self, folder: str, base: str, *, is_personal: bool) -> None:
         """Those that always hold may together be as long as one file."""
+        from snowpea.workers.notes.rule_files import RuleFile, rule_paths
+
         state, room = self._state, min(self._max_chars, self._max_tokens * BYTES_IN_A_TOKEN)
         backend = state.sites.local if is_personal else state.workspace.backend
         for path in await rule_paths(backend, folder):
@@ -105,16 +109,16 @@ class Instructions:
                 self._state.tell(path, f"{name}, which {importer} imports:\n\n{body}")
                 queue += [(path, each, hops + 1) for each in imports_in(body) if hops < MAX_HOPS]
 
-    async def _candidates(self, folder: str) -> Iterable[Iterable[str]]:
-        """Far away, one listing is quicker than trying each name."""
-        if self._state.sites.place:
-            with suppress(OSError):
-                found = {each.name for each in await self._state.workspace.backend.entries(folder)}
-                return [
-                    [name for name in names if name.partition("/")[0] in found]
-                    for names in INSTRUCTION_FILES
-                ]
-        return INSTRUCTION_FILES
+    async def _present_in(self, folder: str) -> set[str]:
+        """The names worth trying to read. `folder` may also be a file that a tool has touched."""
+        if not self._state.sites.place:
+            return {name for name in _TOP_NAMES if os.access(f"{folder}/{name}", os.F_OK)}
+        try:  # far away, one listing is quicker than asking for each name
+            return {each.name for each in await self._state.workspace.backend.entries(folder)}
+        except (FileNotFoundError, NotADirectoryError):
+            return set()
+        except OSError:  # a folder that cannot be listed may still hold readable files
+            return _TOP_NAMES
 
     async def _fetch(self, path: str, limit: int, is_personal: bool) -> tuple[bytes, str]:
         """A file's start, and where it really is."""
@@ -128,9 +132,8 @@ class Instructions:
 
         # The host stands in for a container that is yet to open, and must show no more than it.
         target = await backend.resolve(path, "/")
-        if not is_within(target, state.policy.roots[0]) or is_within(
-            target, state.workspace.home.path
-        ):
+        root, home = state.policy.roots[0], state.workspace.home.path
+        if not is_within(target, root) or is_within(target, home):
             raise FileNotFoundError(path)
         return read_without_links(target, limit), target
 

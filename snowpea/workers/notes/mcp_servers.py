@@ -1,4 +1,4 @@
-"""Names the MCP servers to the model. Every turn runs this, so it loads nothing of MCP."""
+"""Names the MCP servers to the model. It loads nothing of MCP, since every turn may run it."""
 
 import hashlib
 import os
@@ -35,9 +35,7 @@ def may_have_servers(state: SessionState) -> bool:
 
 
 async def introduce_servers(state: SessionState) -> None:
-    if not may_have_servers(state):
-        return
-    overview = await _overview(state)
+    overview = await _overview(state) if may_have_servers(state) else Overview(b"", [], [])
     names, problems = overview.names, overview.problems
     lines = [problem[:300] for problem in problems[:MAX_PROBLEMS]]
     if names:
@@ -58,7 +56,7 @@ def _sources(state: SessionState) -> list[str]:
     plugins = [place.plugin for place in places_of(state, []) if place.plugin]
     paths = [f"{plugin.root}/{file}" for plugin in plugins for file in (MCP_FILE, *MANIFESTS)]
     paths += (f"{folder}/{MCP_FILE}" for folder in folders)
-    if of_claude := claude_state_file(state.workspace.home, state.order.env.get("HOME", "/")):
+    if of_claude := claude_state_file(state.workspace.home, state.user_home):
         paths.append(of_claude)
     return list(filter(os.path.exists, paths))
 

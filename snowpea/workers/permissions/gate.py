@@ -24,7 +24,7 @@ _UNASKED: dict[Mode, tuple[Tag, ...]] = {
 
 
 class Gate:
-    def __init__(self, policy: Policy, home: Home, backend: Backend, user_home: str = "") -> None:
+    def __init__(self, policy: Policy, home: Home, backend: Backend, user_home: str) -> None:
         self._policy = policy
         self._home = home
         self._backend = backend

@@ -7,8 +7,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-_UNSAFE_IN_JSON = re.compile(r"[%\udc80-\udcff]")
-_ESCAPED = re.compile(rb"%([0-9A-F]{2})")
+_UNSAFE_IN_JSON = r"[%\udc80-\udcff]"
+_ESCAPED = rb"%([0-9A-F]{2})"
 
 
 class State(Struct, frozen=True, omit_defaults=True):
@@ -52,8 +52,9 @@ def combined(parts: Iterable[Changes]) -> Changes:
 
 def escape(path: str) -> str:
     """JSON cannot hold bytes that are not UTF-8, so those, and %, become %XX."""
-    return _UNSAFE_IN_JSON.sub(lambda found: f"%{ord(found[0]) & 0xFF:02X}", path)
+    return re.sub(_UNSAFE_IN_JSON, lambda found: f"%{ord(found[0]) & 0xFF:02X}", path)
 
 
 def unescape(path: str) -> str:
-    return os.fsdecode(_ESCAPED.sub(lambda found: bytes([int(found[1], 16)]), os.fsencode(path)))
+    raw = re.sub(_ESCAPED, lambda found: bytes([int(found[1], 16)]), os.fsencode(path))
+    return os.fsdecode(raw)

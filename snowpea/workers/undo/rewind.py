@@ -2,6 +2,7 @@
 
 import msgspec
 
+from snowpea.config.text import one_line
 from snowpea.rpc.asking import Option, Question
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import FilesChanged, TurnRedone, TurnUndone
@@ -49,7 +50,7 @@ async def rewind(state: SessionState, job: Rewind) -> str:
     state.emit(TurnRedone(turn.id) if forward else TurnUndone(turn.id, turn.seq))
     return "\n".join(
         [
-            f"{'Redid' if forward else 'Undid'}: {' '.join(turn.prompt.split())[:80]}",
+            f"{'Redid' if forward else 'Undid'}: {one_line(turn.prompt, 80)}",
             *_listed(
                 [f"  {'reapplied' if forward else 'reverted'} {path}" for path in restored.done]
             ),

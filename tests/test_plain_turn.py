@@ -1,0 +1,40 @@
+"""A feature costs nothing until it is used."""
+
+import subprocess
+import sys
+
+import pytest
+
+from snowpea.scripted import Reply
+
+REHEARSAL = """
+import sys
+from snowpea.config.home import Home
+from snowpea.workers import rehearsal
+rehearsal.OFTEN_USED, rehearsal.TURNS = (), 1
+rehearsal.rehearse(Home(sys.argv[1]))
+print(*sys.modules)"""
+
+
+def test_a_plain_turn_loads_nothing_for_extensions_rules_or_hooks(tmp_path):
+    (tmp_path / "logs").mkdir()
+    modules = subprocess.check_output([sys.executable, "-c", REHEARSAL, tmp_path], text=True)
+    assert "snowpea.workers.turn" in modules
+    for name in (".extensions", "notes.agents", "notes.mcp", "notes.rule_files", "hooks.firing"):
+        assert name not in modules
+
+
+@pytest.mark.parametrize("place", ["home", "project"])
+def test_the_model_hears_of_the_first_mcp_server_and_of_the_last_ones_going(sp, place):
+    session, file = sp.session(trust=True), getattr(sp, place) / ".mcp.json"
+
+    def told():
+        sp.model.script(Reply("Hello."))
+        session.turn()
+        return sp.model.requests[-1].body.decode()
+
+    assert "MCP servers:" not in told()
+    file.write_text('{"mcpServers": {"only": {"command": "true"}}}')
+    assert "only" in told().rpartition("Hello.")[2]
+    file.unlink()
+    assert "There are no MCP servers any more." in told()
