@@ -112,5 +112,6 @@ def test_a_disabled_scheduler_holds_its_jobs_until_it_is_enabled(sp, jobs, clock
     clock.set("2031-01-15T08:30Z")
     assert jobs.call("system.info")["lifecycle"]["keepAlive"] == []
     assert jobs.runs(job) == []
+    jobs.run_now(job)
     jobs.call("settings.set", scope="global", patch={"scheduler": {"enabled": True}})
-    assert outcomes(jobs.ended(job)) == [("01-15T08:01", "ok")]
+    assert outcomes(jobs.ended(job, 2)) == [("01-15T08:30", "ok"), ("01-15T08:01", "ok")]

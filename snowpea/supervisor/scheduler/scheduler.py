@@ -153,7 +153,7 @@ class Scheduler(Part):
     def _settle(self, job: Job, *, was_busy: bool = False) -> None:
         """Deal with the slots that have come. All of it is one commit, so none fires twice."""
         now, settings = clock.now(), self._daemon.settings.scheduler
-        if job.next_at is None or job.next_at > now:
+        if not self._is_enabled or job.next_at is None or job.next_at > now:
             return self._save(job)
         grace = round(max(settings.catch_up_sec, PUNCTUAL_SEC) * 1000)
         cause = "the scheduler was not running, or the machine was asleep"
