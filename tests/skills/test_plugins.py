@@ -9,6 +9,7 @@ import pytest
 
 from snowpea.client.connection import DaemonError
 from tests.skills.helpers import heard, page, refusal, use, write
+from tests.web.conftest import site  # noqa: F401
 
 HOOK = {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/stop.sh"}]}]}
 
@@ -150,6 +151,16 @@ def test_the_registry_is_an_index_that_only_a_search_or_an_install_contacts(sp, 
     assert set(web.seen) == {("/v1", "Bearer t0ken"), ("/kit.zip", None)}
     with pytest.raises(DaemonError, match="sha256"):
         call("install", source="registry:forged")
+
+
+def test_a_redirect_takes_neither_the_token_nor_the_proxy_along(sp, call, site):  # noqa: F811
+    index = site.serves("/index", {"plugins": [{"name": "kit"}]})
+    site.serves(registry := "http://registry.test/v1", "", status=302, location=index)
+    sp.env |= {"SNOWPEA_REGISTRY_URL": registry, "SNOWPEA_REGISTRY_TOKEN": "t0ken"}
+    sp.env |= {"http_proxy": site.url, "no_proxy": "127.0.0.1"}
+    assert [row["name"] for row in call("search", query="kit")["skills"]] == ["kit"]
+    seen = [(each.path, each.headers["authorization"]) for each in site.requests]
+    assert seen == [(registry, "Bearer t0ken"), ("/index", None)]
 
 
 def test_an_npm_package_is_fetched_without_running_its_scripts(sp, call, web, require):

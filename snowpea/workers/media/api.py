@@ -9,6 +9,7 @@ import trio
 
 from snowpea.config.engines import Engine
 from snowpea.config.masking import Masker
+from snowpea.config.network.transport import cause_in_words, host_and_port
 from snowpea.config.sections.web import WebSettings
 from snowpea.workers.providers.complaints import VendorError
 from snowpea.workers.tools.base import ToolError
@@ -41,7 +42,7 @@ async def post(engine: Engine, path: str, **content: Any) -> bytes:
     except trio.TooSlowError:
         raise ToolError(f"{engine.name} did not answer in {engine.patience_sec:g} s") from None
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-        raise ToolError(f"cannot reach {engine.name}: {error or type(error).__name__}") from None
+        raise ToolError(f"cannot reach {engine.name}: {cause_in_words(error)}") from None
     if not got.response.is_success:
         complaint = Masker([key], {}).mask(complaint_in(bytes(got.body[: 1 << 16])))
         raise ToolError(f"{engine.name} answers {got.response.status_code}: {complaint[:500]}")
@@ -74,9 +75,7 @@ async def retrieve(
 
     allowed = list(web.allow_private)
     if server_url:
-        server = httpx.URL(server_url)
-        port = server.port or (443 if server.scheme == "https" else 80)
-        allowed.append(f"[{server.host}]:{port}" if ":" in server.host else f"{server.host}:{port}")
+        allowed.append(host_and_port(httpx.URL(server_url)))
     settings = WebSettings(allow_private=allowed, timeout_sec=patience_sec)
     url, got = await fetch(address, settings, env, follow, limit_for=lambda _: MAX_DOWNLOAD_BYTES)
     if got.cut or not got.response.is_success:

@@ -10,13 +10,14 @@ import trio
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.front_matter import one_line
 from snowpea.config.files import MAX_FILE_BYTES
-from snowpea.config.network.transport import transport_for
+from snowpea.config.network.transport import cause_in_words
 from snowpea.config.network.url import is_web_address
 from snowpea.workers.backends.local import LocalBackend, local_backend
 from snowpea.workers.extensions.plugins.sources import Source
 from snowpea.workers.extensions.plugins.trees import MAX_BYTES, unpack
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.running import capture
+from snowpea.workers.web.download import HEADERS, Download, download
 
 FETCH_SEC = 120
 SILENCE_SEC = 15
@@ -59,40 +60,38 @@ class Fetcher:
         return archive
 
     async def download(self, url: str, limit: int, token: str = "") -> bytes:
-        headers = {"authorization": f"Bearer {token}"} if token else {}
         try:
-            with trio.fail_after(FETCH_SEC):
-                return await self._get(httpx.URL(url), headers, limit)
+            got = await self._follow(httpx.URL(url), limit, token)
+            if got.response.is_success and not got.cut:
+                return bytes(got.body)
+            cause = got.cut or f"HTTP {got.response.status_code}"
         except (trio.TooSlowError, httpx.TimeoutException):
             cause = "no answer in time"
         except httpx.LocalProtocolError:  # whose message would quote it
             cause = "the token is not valid"
-        except (httpx.HTTPError, httpx.InvalidURL, ValueError) as error:
-            cause = str(error) or type(error).__name__
+        except httpx.HTTPError as error:
+            cause = cause_in_words(error)
+        except (httpx.InvalidURL, ValueError) as error:
+            cause = str(error)
         raise ConfigError(f"cannot fetch {url}: {cause}")
 
-    async def _get(self, url: httpx.URL, headers: dict[str, str], limit: int) -> bytes:
-        if not is_web_address(url):
-            raise ValueError("not an http or https URL")
-        client = httpx.AsyncClient(
-            transport=transport_for(url, self._env),
-            timeout=SILENCE_SEC,
-            follow_redirects=True,  # the token does not follow to another origin
-            max_redirects=MAX_REDIRECTS,
-            trust_env=False,
-        )
-        data = bytearray()
-        async with client, client.stream("GET", url, headers=headers) as response:
-            if not response.is_success:
-                raise ValueError(f"HTTP {response.status_code}")
-            with trio.CancelScope() as reading:  # a `break` would leave httpx's generators open
-                async for chunk in response.aiter_bytes():
-                    data += chunk
-                    if len(data) > limit:
-                        reading.cancel()
-        if len(data) > limit:
-            raise ValueError(f"larger than {limit >> 20} MiB")
-        return bytes(data)
+    async def _follow(self, start: httpx.URL, limit: int, token: str) -> Download:
+        """Each address gets its own choice of proxy, and the token stays with the first host."""
+        url, deadline = start, trio.current_time() + FETCH_SEC
+        for _ in range(MAX_REDIRECTS + 1):
+            if not is_web_address(url):
+                raise ValueError("not an http or https URL")
+            request = httpx.Request("GET", url, headers=HEADERS | {"accept": "*/*"})
+            request.extensions["timeout"] = httpx.Timeout(SILENCE_SEC).as_dict()
+            if token and url.netloc == start.netloc and url.scheme in (start.scheme, "https"):
+                request.headers["authorization"] = f"Bearer {token}"
+            if url.userinfo:
+                request = next(httpx.BasicAuth(url.username, url.password).auth_flow(request))
+            got = await download(request, self._env, deadline, lambda _: limit)
+            if not got.response.has_redirect_location:
+                return got
+            url = url.join(got.response.headers["location"])
+        raise ValueError(f"it redirects more than {MAX_REDIRECTS} times")
 
     async def _clone(self, source: Source, place: str) -> None:
         await trio.Path(files := f"{place}/files").mkdir()
