@@ -1,6 +1,6 @@
 from snowpea.rpc.methods.agent import ListAgents
 from snowpea.rpc.pipe import CommandOutcome, Delegate, DraftAgent, UserInput
-from snowpea.workers.commands.base import Command, Invocation, table
+from snowpea.workers.commands.base import Command, Invocation, table, unquoted
 
 
 async def delegate(call: Invocation) -> CommandOutcome:
@@ -30,8 +30,7 @@ async def agent(call: Invocation) -> str | CommandOutcome:
 def _first_word(text: str) -> tuple[str, str]:
     """It, and the rest without the quotes around that."""
     word, rest = [*text.split(maxsplit=1), "", ""][:2]
-    is_quoted = rest[:1] in ("'", '"') and rest[-1] == rest[0] and rest.count(rest[0]) == 2
-    return word, (rest[1:-1] if is_quoted else rest).strip()
+    return word, unquoted(rest)
 
 
 COMMANDS = (

@@ -1,7 +1,5 @@
 from typing import Any
 
-from snowpea.config.errors import ConfigError
-from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.backends import GetBackend, SetBackend
 from snowpea.workers.commands.base import Command, Invocation
 
@@ -11,10 +9,7 @@ async def backend(call: Invocation) -> str:
     if call.args:
         from snowpea.config.backends import typed_choice
 
-        try:
-            config = typed_choice(call.args)
-        except ConfigError as error:
-            raise RpcError("invalid_params", str(error)) from None
+        config = typed_choice(call.args)
         kind: Any = config.pop("kind")
         await call.link.call(SetBackend(call.session_id, kind, config))
     return f"Backend: {(await call.link.call(GetBackend(call.session_id))).description}"

@@ -44,3 +44,10 @@ def table(rows: Iterable[tuple[str, str]]) -> str:
     pairs = list(rows)
     width = max(len(name) for name, _ in pairs)
     return "\n".join(f"{name:<{width}}  {text}" for name, text in pairs)
+
+
+def unquoted(text: str) -> str:
+    """A task may be typed in quotes."""
+    text = text.strip()
+    is_quoted = text[:1] in ("'", '"') and text.endswith(text[0]) and text[0] not in text[1:-1]
+    return text[1:-1].strip() if is_quoted else text

@@ -1,9 +1,7 @@
 import os
 
 from snowpea.config.channels import parse_channel, parse_platform
-from snowpea.config.errors import ConfigError
 from snowpea.rpc import gateway_words
-from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import gateway as methods
 from snowpea.workers.commands.base import Command, Invocation, table
 
@@ -11,25 +9,20 @@ from snowpea.workers.commands.base import Command, Invocation, table
 async def gateway(call: Invocation) -> str:
     """List the messengers' bindings, lead a chat to this session, or pair a user."""
     verb, *words = call.args.split(maxsplit=2) or ["list"]
-    try:
-        match [verb.lower(), *words]:
-            case ["list"]:
-                return await _listing(call)
-            case ["bind", channel]:
-                return await _bind(call, channel, f"session:{call.session_id}")
-            case ["bind", channel, target]:
-                return await _bind(call, channel, target)
-            case ["unbind", binding_id]:
-                await call.link.call(methods.Unbind(binding_id))
-                return f"Unbound {binding_id}."
-            case ["pair", platform]:
-                offer = await call.link.call(methods.Pair(parse_platform(platform)))
-                minutes = offer.expires_in_sec / 60
-                return (
-                    f"Whoever sends the bot {offer.code} within {minutes:.0f} minutes may use it."
-                )
-    except ConfigError as error:
-        raise RpcError("invalid_params", str(error)) from None
+    match [verb.lower(), *words]:
+        case ["list"]:
+            return await _listing(call)
+        case ["bind", channel]:
+            return await _bind(call, channel, f"session:{call.session_id}")
+        case ["bind", channel, target]:
+            return await _bind(call, channel, target)
+        case ["unbind", binding_id]:
+            await call.link.call(methods.Unbind(binding_id))
+            return f"Unbound {binding_id}."
+        case ["pair", platform]:
+            offer = await call.link.call(methods.Pair(parse_platform(platform)))
+            minutes = offer.expires_in_sec / 60
+            return f"Whoever sends the bot {offer.code} within {minutes:.0f} minutes may use it."
     raise call.misused()
 
 

@@ -4,9 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import gateway
-from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
+from snowpea.workers.tools.base import Outcome, Tool, ToolContext
 
 
 class SendMessage(Tool):
@@ -24,10 +23,7 @@ class SendMessage(Tool):
         return f"To {self.channel}:\n{self.text}"
 
     async def run(self, context: ToolContext) -> Outcome:
-        try:
-            await context.state.link.call(gateway.SendMessage(self.channel, self.text))
-        except RpcError as error:
-            raise ToolError(error.message) from None
+        await context.state.link.call(gateway.SendMessage(self.channel, self.text))
         return Outcome(f"Sent to {self.channel}.")
 
 

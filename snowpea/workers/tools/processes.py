@@ -7,6 +7,7 @@ from typing import Annotated
 import trio
 from msgspec import Meta
 
+from snowpea.config.text import one_line
 from snowpea.rpc.backend import Process, SignalName
 from snowpea.workers.tools.archive import Archive, Record, job_number
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
@@ -29,7 +30,7 @@ def adopt(
     """Give a running group an id, and archive its output when it has ended."""
     taken = [*workspace.archive.job_ids(), *workspace.jobs]
     job_id = f"p{max(map(job_number, taken), default=0) + 1}"
-    label = " ".join(workspace.masker.mask(command).split())[:_MAX_LABEL_CHARS] or "(blank)"
+    label = one_line(workspace.masker.mask(command), _MAX_LABEL_CHARS) or "(blank)"
     record = Record(log, label, worker_pid=os.getpid())
     job = workspace.jobs[job_id] = Job(process, record, trio.Event())
     workspace.archive.save(job_id, record)

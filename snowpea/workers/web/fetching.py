@@ -90,7 +90,8 @@ async def _get(
 ) -> Download:
     is_proxied = proxy_for(url, env) is not None
     # Behind a proxy, public names often do not resolve here, and the proxy picks the address.
-    with trio.fail_at(deadline), contextlib.suppress(*[OSError] * is_proxied):
+    tolerated = [OSError] if is_proxied else []
+    with trio.fail_at(deadline), contextlib.suppress(*tolerated):
         addresses = await allowed_addresses(url, settings.allow_private, resolve)
     *earlier, last = [url] if is_proxied else [url.copy_with(host=each) for each in addresses]
 

@@ -16,6 +16,7 @@ from snowpea.config.masking import Masker
 from snowpea.config.network.proxy import proxy_for
 from snowpea.config.network.transport import cause_in_words
 from snowpea.config.search import PROVIDERS, SNIPPET_CHARS, SearchProvider, how_to_give_a_key
+from snowpea.config.text import one_line
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link
 from snowpea.rpc.methods.search import AskProvider
@@ -159,4 +160,4 @@ def _failure(ask: AskProvider, cause: str) -> RpcError:
 
 
 def _line(text: str) -> str:
-    return " ".join(text[: 4 * SNIPPET_CHARS].split())[:SNIPPET_CHARS]
+    return one_line(text, SNIPPET_CHARS)

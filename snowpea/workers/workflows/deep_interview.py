@@ -6,8 +6,9 @@ from msgspec import Meta, Struct
 
 from snowpea.rpc.asking import Option, Question
 from snowpea.rpc.errors import RpcError
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools.registry import LOOKING
-from snowpea.workers.workflows.orchestration import Brief, Report, Run, unquoted
+from snowpea.workers.workflows.orchestration import Brief, Report, Run
 from snowpea.workers.workflows.plans import Text, Title
 
 MAX_ROUNDS = 10

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from snowpea.rpc.errors import RpcError
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.registry import LOOKING
 from snowpea.workers.workflows.citations import fault_in_citations
@@ -14,7 +15,6 @@ from snowpea.workers.workflows.orchestration import (
     bullets,
     failure_of,
     together,
-    unquoted,
 )
 from snowpea.workers.workflows.plans import Plan, Step, Text, make_plan
 

@@ -4,11 +4,12 @@ import contextlib
 import posixpath
 
 from snowpea.rpc.errors import RpcError
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools import paths
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.tree import Ignores, Tree, ignore_lines, parts_below
 from snowpea.workers.tools.workspace import Workspace
-from snowpea.workers.workflows.orchestration import Brief, Report, Run, bullets, together, unquoted
+from snowpea.workers.workflows.orchestration import Brief, Report, Run, bullets, together
 
 FILE = "AGENTS.md"
 MAX_FOLDERS = 24

@@ -191,10 +191,3 @@ def failure_of(result: ChildResult) -> str:
 
 def bullets(items: Iterable[str]) -> str:
     return "\n".join(f"- {item}" for item in items)
-
-
-def unquoted(text: str) -> str:
-    """A task may be typed in quotes."""
-    text = text.strip()
-    is_quoted = text[:1] in ("'", '"') and text.endswith(text[0]) and text[0] not in text[1:-1]
-    return text[1:-1].strip() if is_quoted else text

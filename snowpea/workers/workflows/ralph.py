@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import Task, TasksChanged
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools.registry import LOOKING
 from snowpea.workers.workflows import own_files
 from snowpea.workers.workflows.checks import fault_in_checks
@@ -19,7 +20,6 @@ from snowpea.workers.workflows.orchestration import (
     bullets,
     failure_of,
     together,
-    unquoted,
 )
 from snowpea.workers.workflows.plans import Commands, OrderedStep, Plan, Text, fault_in, make_plan
 from snowpea.workers.workflows.review import mend_once, review

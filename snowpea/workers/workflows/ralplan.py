@@ -1,8 +1,9 @@
 """/ralplan: a planner drafts, and redrafts until an architect and a critic both approve."""
 
 from snowpea.rpc.errors import RpcError
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools.registry import LOOKING
-from snowpea.workers.workflows.orchestration import Brief, Report, Run, together, unquoted
+from snowpea.workers.workflows.orchestration import Brief, Report, Run, together
 from snowpea.workers.workflows.review import Verdict
 
 MAX_DRAFTS = 3

@@ -5,12 +5,13 @@ from typing import Literal
 
 from msgspec import Struct
 
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools.output import listing
 from snowpea.workers.tools.paths import shown
 from snowpea.workers.tools.registry import LOOKING
 from snowpea.workers.tools.repository import Repository
 from snowpea.workers.workflows.git import Git
-from snowpea.workers.workflows.orchestration import Brief, Report, Run, bullets, unquoted
+from snowpea.workers.workflows.orchestration import Brief, Report, Run, bullets
 
 LISTED_FILES = 300
 

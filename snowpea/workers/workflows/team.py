@@ -7,9 +7,10 @@ from msgspec import Struct
 from snowpea.config.extensions.teams import DEFAULT_TEAM, Rosters, stages_of
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.team import ListTeams
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools.registry import LOOKING
 from snowpea.workers.workflows.checks import fault_in_checks
-from snowpea.workers.workflows.orchestration import Brief, Report, Run, unquoted
+from snowpea.workers.workflows.orchestration import Brief, Report, Run
 from snowpea.workers.workflows.plans import Commands
 from snowpea.workers.workflows.review import mend_once, review
 from snowpea.workers.workflows.ultrawork import split_and_do

@@ -2,8 +2,9 @@
 
 import posixpath
 
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.tools.registry import LOOKING
-from snowpea.workers.workflows.orchestration import Brief, Report, Run, together, unquoted
+from snowpea.workers.workflows.orchestration import Brief, Report, Run, together
 from snowpea.workers.workflows.plans import Part, Plan, make_plan, without_overlap
 
 MAX_PARTS = 8

@@ -6,6 +6,7 @@ import posixpath
 import trio
 
 from snowpea.rpc.methods.team import BoardTask, TeamStatus
+from snowpea.workers.commands.base import unquoted
 from snowpea.workers.records import shortened
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.paths import printable
@@ -22,7 +23,6 @@ from snowpea.workers.workflows.orchestration import (
     arguments_used,
     report_of,
     together,
-    unquoted,
 )
 from snowpea.workers.workflows.plans import OrderedStep, Plan, Text, make_plan
 from snowpea.workers.workflows.review import mend_once, review
