@@ -1,4 +1,4 @@
-"""Tells the model which skills there are. Every turn looks, but only a change makes it read."""
+"""Tells the model which skills there are. Each turn looks, but only a change makes it read."""
 
 import os
 import zlib
@@ -7,7 +7,9 @@ from msgspec import Struct
 
 from snowpea import __version__
 from snowpea.config.extensions.places import SKILL_KINDS, Place, located, search_order, stamp_of
+from snowpea.config.tool_names import SKILL_TOOL
 from snowpea.rpc.events import Warned
+from snowpea.workers.extensions.presence import SKILL_PROBLEMS, SKILLS_TOPIC
 from snowpea.workers.notes.cache import keep, recall
 from snowpea.workers.records import Learned
 from snowpea.workers.state import SessionState
@@ -20,7 +22,6 @@ OPENING = (
     "These skills hold instructions for particular tasks. When one fits, load it first: call"
     ' tool_use with tool "skill_view" and arguments {"name": "…"}. skill_list has them in full.'
 )
-_WARNED = "skill problems"
 
 
 class Index(Struct):
@@ -30,8 +31,7 @@ class Index(Struct):
 
 
 def places_of(state: SessionState, problems: list[str]) -> list[Place]:
-    user_home = state.order.env.get("HOME", "/")
-    return search_order(state.workspace.home, user_home, *state.sites.host_places, problems)
+    return search_order(state.workspace.home, state.user_home, *state.sites.host_places, problems)
 
 
 def tell_skills(state: SessionState) -> None:
@@ -41,17 +41,17 @@ def tell_skills(state: SessionState) -> None:
     index = _index(state, places, problems)
     settings, facts = state.order.settings, state.history.memory.facts
     if index.listing and _can_load(state) and settings.skills.index_in_prompt:
-        state.tell("skills", f"{OPENING}\n{index.listing}")
-    elif "skills" in state.history.told:
-        state.tell("skills", "The skills that were listed are not available now.")
-    if (mark := zlib.crc32("".join(index.problems).encode())) != facts.get(_WARNED, 0):
-        state.emit(Learned(_WARNED, mark))
+        state.tell(SKILLS_TOPIC, f"{OPENING}\n{index.listing}")
+    elif SKILLS_TOPIC in state.history.told:
+        state.tell(SKILLS_TOPIC, "The skills that were listed are not available now.")
+    if (mark := zlib.crc32("".join(index.problems).encode())) != facts.get(SKILL_PROBLEMS, 0):
+        state.emit(Learned(SKILL_PROBLEMS, mark))
         for problem in index.problems:
             state.emit(Warned("broken_skill", problem))
 
 
 def _can_load(state: SessionState) -> bool:
-    return "skills" in state.toolbox.categories() and state.toolbox.allows("skill_view")
+    return state.order.settings.tools.enables("skills") and state.toolbox.allows(SKILL_TOOL)
 
 
 def _offer_programs(state: SessionState, places: list[Place]) -> None:

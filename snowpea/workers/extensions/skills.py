@@ -73,9 +73,9 @@ class _Use:
         self._state = state
         self._skill = skill
         self._rendering = rendering
-        root, user_home = state.sites.host_places[0], state.order.env.get("HOME", "/")
+        root = state.sites.host_places[0]
         notices: list[str] = []
-        layer = layer_of(state.workspace.home, root, user_home, skill, notices)
+        layer = layer_of(state.workspace.home, root, state.user_home, skill, notices)
         self._is_trusted = layer.trusted or state.order.trust
         self._hooks = layer.hooks if self._is_trusted else ()
         if not self._is_trusted:

@@ -66,8 +66,7 @@ class Run:
         self._attachments = attachments
         workspace, root = state.workspace, state.order.policy.roots[0]
         workdir = root if workspace.site else workspace.workdir
-        user_home = state.order.env.get("HOME", "/")
-        self._places = search_order(workspace.home, user_home, root, workdir, [])
+        self._places = search_order(workspace.home, state.user_home, root, workdir, [])
 
     async def child(self, brief: Brief, schema: dict[str, object] | None = None) -> ChildResult:
         sections = [f"<{name}>\n{text}\n</{name}>" for name, text in brief.facts.items() if text]
