@@ -20,7 +20,7 @@ def test_a_plain_turn_loads_nothing_for_extensions_rules_or_hooks(tmp_path):
     (tmp_path / "logs").mkdir()
     modules = subprocess.check_output([sys.executable, "-c", REHEARSAL, tmp_path], text=True)
     assert "snowpea.workers.turn" in modules
-    for name in (".extensions", "notes.agents", "notes.mcp", "notes.rule_files", "hooks.firing"):
+    for name in ("config.extensions", "notes.agents", "notes.mcp", "rule_files", "hooks.firing"):
         assert name not in modules
 
 

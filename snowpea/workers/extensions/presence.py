@@ -6,7 +6,7 @@ from snowpea.config.layers import MCP_FILE, claude_state_file, personal_folders
 from snowpea.config.project import folders_down
 from snowpea.workers.state import SessionState
 
-SKILLS_TOPIC = "skills"
+SKILLS_TOPIC, MCP_TOPIC = "skills", "mcp"
 SKILL_PROBLEMS = "skill problems"  # a fact: the mark of those that the user was warned of
 
 _KINDS = ("skills", "commands", "agents", "plugins")
@@ -17,9 +17,9 @@ def may_have_extensions(state: SessionState) -> bool:
     order, history, home = state.order, state.history, state.workspace.home
     if order.role.skills or order.settings.mcp.servers:
         return True
-    if SKILLS_TOPIC in history.told or history.memory.facts.get(SKILL_PROBLEMS):
+    if history.told.keys() & {SKILLS_TOPIC, MCP_TOPIC} or history.memory.facts.get(SKILL_PROBLEMS):
         return True
-    user_home, project = order.env.get("HOME", "/"), folders_down(*state.sites.host_places)
+    user_home, project = state.user_home, folders_down(*state.sites.host_places)
     places = personal_folders(home, user_home)
     places += [f"{folder}/{name}" for folder in project for name in (".claude", ".snowpea")]
     paths = [f"{place}/{kind}" for place in places for kind in _KINDS]

@@ -14,10 +14,10 @@ from snowpea.config.project import folders_down
 from snowpea.rpc.events import Warned
 from snowpea.rpc.pipe import CallMethod
 from snowpea.workers.extensions.index import places_of
+from snowpea.workers.extensions.presence import MCP_TOPIC
 from snowpea.workers.notes.cache import keep, recall
 from snowpea.workers.state import SessionState
 
-TOPIC = "mcp"
 MAX_NAMED = 30
 MAX_PROBLEMS = 10
 
@@ -42,10 +42,10 @@ async def introduce_servers(state: SessionState) -> None:
         more = f" and {len(names) - MAX_NAMED} more" if len(names) > MAX_NAMED else ""
         listed = ", ".join(names[:MAX_NAMED])
         lines.insert(0, f"tool_search finds the tools of these MCP servers: {listed}{more}.")
-    heard = state.history.told.get(TOPIC)
+    heard = state.history.told.get(MCP_TOPIC)
     if lines or heard:
-        state.tell(TOPIC, "\n".join(lines) or "There are no MCP servers any more.")
-    if state.history.told.get(TOPIC) != heard:
+        state.tell(MCP_TOPIC, "\n".join(lines) or "There are no MCP servers any more.")
+    if state.history.told.get(MCP_TOPIC) != heard:
         for problem in problems:
             state.emit(Warned("mcp", problem))
 
