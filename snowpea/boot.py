@@ -1,7 +1,7 @@
 """The daemon's first steps: detach, take the lock, and part into supervisor and template.
 
-The starter reads one report from our first standard output: `ok`, or `config` or `failed` with a
-message.
+The starter writes one byte once it is sure that it needs us. It then reads one report from our
+first standard output: `ok`, or `config` or `failed` with a message.
 """
 
 import contextlib
@@ -18,11 +18,14 @@ from snowpea.config.errors import ConfigError
 from snowpea.config.home import OWN_NAMES, Home
 
 MAX_DESCRIPTORS = 65_536
+SHARED_MODULES = ("snowpea.rpc.link", "h11", "encodings.idna")
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
 def main(home_path: str) -> None:
     gc.disable()  # collecting among imports only takes time
+    if not os.read(0, 1):
+        os._exit(0)
     report = _detach()
 
     def tell(text: str) -> None:
@@ -117,7 +120,8 @@ def _respect_other_uses(home: Home) -> None:
 
 def _fork_template(home: Home, closing: tuple[int, ...]) -> tuple[int, socket.socket]:
     """What both processes need is imported once, and the rest side by side."""
-    import snowpea.rpc.link  # noqa: F401
+    for name in SHARED_MODULES:
+        __import__(name)
 
     gc.freeze()
     control, theirs = socket.socketpair()

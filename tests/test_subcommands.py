@@ -1,6 +1,7 @@
 """The subcommands that need no model."""
 
 import json
+import os
 
 import pytest
 
@@ -26,6 +27,16 @@ def test_version_and_help_start_no_daemon(sp):
     assert "status" in sp.run("daemon", "--help").stdout
     assert "--check" in sp.run("daemon", "status", "--help").stdout
     assert "--include-closed" in sp.run("session", "list", "--help").stdout
+    assert list(sp.home.iterdir()) == []
+
+
+def test_a_mistaken_run_leaves_no_process_and_an_untouched_home(sp):
+    reader, writer = os.pipe()  # which all that the run starts inherits
+    run = sp.start("-c", "go", "--mdoe", "auto", pass_fds=[writer])
+    os.close(writer)
+    with open(reader) as held_by_them:
+        assert held_by_them.read() == ""
+    assert "--mdoe" in run.communicate()[1]
     assert list(sp.home.iterdir()) == []
 
 

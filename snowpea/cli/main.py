@@ -11,16 +11,27 @@ def main(*arguments: str) -> None:
         print("snowpea: native Windows is not supported yet; use WSL", file=sys.stderr)
         sys.exit(2)
     _ignore_python_path()
+    words = [*arguments] or sys.argv[1:]
+    _prepare_daemon(words)
     from snowpea.cli.terminal import OutputClosed, stdout
 
     try:
-        code = _run([*arguments] or sys.argv[1:])
+        code = _run(words)
         stdout.flush()
     except KeyboardInterrupt:
         code = 130
     except OutputClosed as closed:
         code = closed.exit_code
     os._exit(code)  # tearing the interpreter down would take a tenth of a turn
+
+
+def _prepare_daemon(words: list[str]) -> None:
+    """A guess, made before the options are read. A run that waits for its input gains nothing."""
+    if "-c" in words and not any(word == "-" or word.startswith("--home") for word in words):
+        from snowpea.client.starting import prepare
+        from snowpea.config.home import Home
+
+        prepare(Home())
 
 
 def _run(arguments: list[str]) -> int:

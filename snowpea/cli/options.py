@@ -10,6 +10,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
+# It has no translations, and looking for them takes a fifteenth of a turn.
+vars(argparse)["_"] = lambda text: text
+
 HOME_HELP = "override SNOWPEA_HOME"
 
 

@@ -30,7 +30,6 @@ PATIENCE_SEC = 10
 
 # Off a first turn's path, but used by enough sessions to be worth sharing.
 OFTEN_USED = (
-    "difflib",
     "tree_sitter",
     "tree_sitter_bash",
     "snowpea.rpc.methods.agent",
@@ -38,6 +37,13 @@ OFTEN_USED = (
     "snowpea.workers.permissions.shell.judge",
     "snowpea.workers.providers.anthropic",
     "snowpea.workers.providers.openai_responses",
+    "snowpea.workers.notes.agents",
+    "snowpea.workers.notes.mcp_servers",
+    "snowpea.workers.notes.rule_files",
+    "snowpea.workers.tools.diffs",
+    "snowpea.workers.tools.matching",
+    "snowpea.workers.tools.repository",
+    "snowpea.workers.tools.search.searchers",
     "snowpea.workers.undo.recording",
     "snowpea.workers.utility",
     "snowpea.workers.answers.tool",

@@ -2,7 +2,6 @@
 
 import json
 import re
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -16,13 +15,12 @@ MAX_CALLS = 512  # in one reply
 Arguments = str | Json | None  # a piece of JSON text, or from some servers the object
 
 
-@dataclass(eq=False)
-class Draft:
+class Draft(msgspec.Struct, eq=False):
     index: int | None
     vendor_id: str
     name: str = ""
-    pieces: list[str] = field(default_factory=list)
-    fields: Json = field(default_factory=dict)  # that the vendor wants back
+    pieces: list[str] = []
+    fields: Json = {}  # that the vendor wants back
     maybe_echo: bool = False  # begun by nothing but the repeated name of the call before
 
     def fits(self, index: int | None, vendor_id: str) -> bool:
