@@ -36,4 +36,7 @@ def cli_command(*arguments: str) -> list[str]:
 
 def python_environment() -> dict[str, str]:
     inherited = {name: os.environ[name] for name in _LOADER_VARIABLES if name in os.environ}
-    return inherited | {"HOME": "/"}  # else Python looks the account up
+    return inherited | {
+        "HOME": "/",  # else Python looks the account up
+        "MALLOC_ARENA_MAX": "1",  # else glibc keeps a heap for each thread that ever came and went
+    }

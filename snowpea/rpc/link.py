@@ -1,8 +1,11 @@
 """One end of the socket between the supervisor and a worker: length-prefixed msgpack frames."""
 
 import contextlib
+import fcntl
 import itertools
 import socket
+import sys
+import termios
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
 from typing import Any, cast
@@ -26,6 +29,8 @@ from snowpea.rpc.pipe import (
 
 MAX_FRAME_BYTES = 128 * 2**20
 BACKLOG_BYTES = 2**20
+MIN_READ_BYTES = 2**11
+MAX_READ_BYTES = 2**16
 
 Decode = Callable[[bytearray], Any]
 
@@ -53,6 +58,16 @@ def unpack(buffer: bytearray, decode: Decode = decode_frame) -> Iterator[Notice]
         frame = decode(buffer[4:end])
         del buffer[:end]
         yield frame
+
+
+def read_size(descriptor: int) -> int:
+    """How much to ask of a socket: about what waits in it.
+
+    Python allocates all that is asked for, and shrinks that to what came. Each such scrap can
+    pin a hole of the full size in the heap, which makes a long-lived process grow.
+    """
+    waiting = int.from_bytes(fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)), sys.byteorder)
+    return min(max(waiting, MIN_READ_BYTES), MAX_READ_BYTES)
 
 
 async def use_service(
@@ -182,8 +197,9 @@ class Link:
 
     async def _read(self) -> bytes:
         await trio.lowlevel.wait_readable(self._socket)
+        size = read_size(self._socket.fileno())
         try:
-            data, descriptors, _, _ = socket.recv_fds(self._socket, 2**16, 1)
+            data, descriptors, _, _ = socket.recv_fds(self._socket, size, 1)
         except ConnectionError:
             return b""
         for descriptor in descriptors:

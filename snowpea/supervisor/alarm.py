@@ -25,10 +25,16 @@ class Alarm:
         return max(0, self._scope.deadline - trio.current_time()) if self._action else None
 
     async def run(self) -> None:
-        while True:
-            with self._scope as scope:
-                await trio.sleep_forever()
-            if scope is self._scope:  # else it was set again just as it rang
-                action, self._action, self._scope = self._action, None, trio.CancelScope()
-                if action:
-                    action()
+        try:
+            while True:
+                with self._scope as scope:
+                    await trio.sleep_forever()
+                if scope is self._scope:  # else it was set again just as it rang
+                    self._ring()
+        finally:
+            self._action = None  # it refers to our owner, which could then not be freed at once
+
+    def _ring(self) -> None:
+        action, self._action, self._scope = self._action, None, trio.CancelScope()
+        if action:
+            action()
