@@ -1,6 +1,7 @@
 import subprocess
 
 import pytest
+import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -55,6 +56,15 @@ def test_a_field_reads_as_it_was_meant(tmp_path, written, meant):
 )
 def test_a_list_of_tools_may_be_written_in_any_usual_way(written):
     assert parse_page("x", page(tools=written)).words("tools") == ("Read", "Bash(git add:*)")
+
+
+@given(st.text("aé1:-,[]{}\"'*&!|>%?\\ \xa0", max_size=30))
+def test_one_plain_line_means_what_it_does_in_yaml(rest):
+    try:
+        meant = yaml.load(f"z: a{rest}", yaml.BaseLoader)["z"]
+    except yaml.YAMLError:
+        meant = f"a{rest}".rstrip(" ")
+    assert parse_page("x", f"---\nz: a{rest}\n---\n").value("z") == meant
 
 
 @given(st.text("ab:-#[]{}\"'*&!|>%?,()\\ \t\n\x1b", max_size=60))

@@ -16,6 +16,7 @@ MAX_NESTING = 100
 _OPENING = r"\A\s*---[ \t]*\n"
 _CLOSING = r"(?m)^[ \t]?(?:---+|\.\.\.)[ \t]*$"
 _KEY = r"(?m)^([A-Za-z][\w-]*)[ \t]*:"
+_PLAIN = r" *\w[^#\x00-\x1f\x7f-\x9f\u2028\u2029]*\n*"  # one line that YAML would leave as it is
 _WORD = r"(?:[^\s,()\[\]\"']|\((?:[^()]|\([^()]*\))*\))+"
 _FLAGS = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
@@ -61,6 +62,8 @@ class Page(Struct, frozen=True):
         """Each field is YAML by itself, so one that is not costs the others nothing."""
         if (written := self.fields.get(folded(name))) is None:
             return ""
+        if re.fullmatch(_PLAIN, written):
+            return written.strip(" \n")  # as most are, which spares the slow import
         import yaml
 
         if sum(map(written.count, ("[", "{", "- ", "? "))) > MAX_NESTING:
