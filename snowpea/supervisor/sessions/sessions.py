@@ -234,6 +234,8 @@ class Sessions:
             await trio.to_thread.run_sync(session_files.remove, self._daemon.home, list(ids))
             deleted += ids
         if deleted:
+            database.write(stored.drop_unused_prefixes)
+            await database.flush()
             await database.release_space()
             self._daemon.broadcast(SessionsChanged(deleted, "deleted"))
         return len(deleted)
@@ -249,11 +251,8 @@ class Sessions:
                 raise RpcError("not_found", f"{session_id} has {which} that has ended")
             record = replace(source, key=self.new_key(), id=new_id("s"), last_prompt=end.prompt)
             record.kind, record.parent_id, record.job_id = "chat", None, None
-            record.created_at, record.prompted_at, record.context_used = (
-                now_ms(),
-                0,
-                end.context_used,
-            )
+            record.created_at, record.prompted_at = now_ms(), 0
+            record.context_used = end.context_used
             await trio.to_thread.run_sync(session_files.link, daemon.home, source.id, record.id)
             daemon.database.write(stored.save, record)
             daemon.database.write(timeline.copy, source.key, record.key, end)

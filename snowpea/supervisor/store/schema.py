@@ -23,6 +23,10 @@ RESERVE = ".reserve"  # holds room on the disk, for when there is no other
 MIGRATIONS = os.path.join(os.path.dirname(__file__), "migrations")
 FORMAT_VERSION = 2
 
+# Half of SQLite's default: every table and index takes a page, and a commit writes whole ones.
+PAGE_BYTES = 2048
+CHECKPOINT_BYTES = 4 * 2**20
+
 
 @dataclass(frozen=True)
 class Opened:
@@ -73,6 +77,7 @@ def _open_writer(path: str, unclean: bool) -> apsw.Connection:
             recover(database, unclean)
         database.set_busy_timeout(250)  # from now on, waiting is done where it can be cancelled
         database.pragma("synchronous", "NORMAL")
+        database.pragma("wal_autocheckpoint", CHECKPOINT_BYTES // database.pragma("page_size"))
         database.pragma("journal_size_limit", 8 * 2**20)
         database.pragma("cache_size", -1024)
         database.config(apsw.SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0)
@@ -112,6 +117,7 @@ def _migrate(database: apsw.Connection, path: str) -> None:
         )
     if empty:
         database.pragma("synchronous", "OFF")  # there is nothing to lose yet
+        database.pragma("page_size", PAGE_BYTES)
         database.pragma("auto_vacuum", "INCREMENTAL")
     # The log's index is shared memory, which a network file system does not keep coherent.
     database.pragma("journal_mode", "DELETE" if is_on_network(path) else "WAL")

@@ -15,7 +15,7 @@ from snowpea.supervisor.store import events
 SEQ_JUMP = 10**9
 
 
-class SessionRecord(msgspec.Struct, omit_defaults=True):
+class SessionRecord(msgspec.Struct, omit_defaults=True, gc=False):
     key: int
     id: str
     workdir: str
@@ -105,6 +105,11 @@ def freeze_prefix(database: apsw.Connection, key: int, body: bytes) -> None:
     if known is None:
         known = database.execute("INSERT INTO prefixes (body) VALUES (?) RETURNING id", (body,)).get
     database.execute("UPDATE sessions SET prefix = ? WHERE key = ?", (known, key))
+
+
+def drop_unused_prefixes(database: apsw.Connection) -> None:
+    used = "SELECT prefix FROM sessions WHERE prefix NOT NULL"
+    database.execute(f"DELETE FROM prefixes WHERE id NOT IN ({used})")
 
 
 def prefix_of(database: apsw.Connection, key: int) -> bytes | None:
