@@ -1,3 +1,4 @@
+from json import dumps
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -31,7 +32,7 @@ def list_sessions(
         workdir=None if workdir is None else absolute_directory(workdir),
     )["sessions"]
     if json:
-        print_json(sessions)
+        _print_long_json(sessions)
     elif sessions:
         header = ("SESSION", "STATE", "MODE", "CREATED (UTC)", "DIRECTORY", "LAST PROMPT")
         stdout.table([header, *(_row(row) for row in sessions if _is_listed(row))])
@@ -45,7 +46,7 @@ def show(session_id: str, /, *, json: JsonOption = False, home: HomeOption = Non
 
     row, events = _whole(home, session_id)
     if json:
-        print_json(row | {"events": events})
+        _print_long_json(row | {"events": events})
         return
     stdout.line("  ".join(_row(row)[:5]), DIM)
     transcript.show(events)
@@ -147,6 +148,13 @@ def clear(
     connection = attach(Home(home))
     connection.deadline = None  # there may be gigabytes
     _report_deleted(connection.call("session.deleteSaved", **selector), json)
+
+
+def _print_long_json(value: object) -> None:
+    """The text of `print_json` in a third of the time: the standard library indents in Python."""
+    import msgspec
+
+    stdout.line(msgspec.json.format(dumps(value)))
 
 
 def _run_command(command: str, session_id: str, json: bool, home: str | None) -> int:

@@ -2,6 +2,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 import msgspec
+import trio
 
 from snowpea.config.project import existing_directory
 from snowpea.rpc.errors import RpcError
@@ -113,20 +114,22 @@ async def on_close(daemon: "Daemon", _: object, params: sessions.Close) -> Ok:
 
 async def on_list(daemon: "Daemon", _: object, params: sessions.List) -> sessions.SessionList:
     live, workdir = daemon.sessions.live, _resolved(params.workdir)
-    if params.include_closed:
-        found = await daemon.database.read(stored.find, params.session_id, workdir)
-    else:
-        found = [
+
+    def listing(found: list[stored.Saved]) -> sessions.SessionList:
+        wanted = _wanted(found, params)
+        return sessions.SessionList([_row(each, seq, live.get(each.id)) for each, seq in wanted])
+
+    if params.include_closed:  # there may be so many that even making the rows would block
+        return await daemon.database.read(
+            lambda database: listing(stored.find(database, params.session_id, workdir))
+        )
+    return listing(
+        [
             (session.record, session.journal.committed)
             for session in sorted(live.values(), key=lambda session: -session.record.key)
             if workdir in (None, session.record.workdir) and params.session_id in (None, session.id)
         ]
-    if kinds := params.kinds or (["chat"] if params.latest else None):
-        found = [each for each in found if each[0].kind in kinds]
-    if params.latest:
-        prompted = [each for each in found if each[0].prompted_at]
-        found = sorted(prompted, key=lambda each: each[0].prompted_at)[-1:]
-    return sessions.SessionList([_row(record, seq, live.get(record.id)) for record, seq in found])
+    )
 
 
 async def on_delete(daemon: "Daemon", _: object, params: sessions.DeleteSaved) -> sessions.Deleted:
@@ -154,11 +157,12 @@ async def on_add_dir(daemon: "Daemon", _: object, params: sessions.AddDir) -> Ok
     session = daemon.sessions.get(params.session_id)
     record, path = session.record, params.path
     if path.partition("/")[0] == "~":
-        env = session.first_visit.env or daemon.configuration.fixed_environment()
+        env = daemon.configuration.environment(session.first_visit.env)
         path = env.get("HOME", "~") + path[1:]
-    record.added_dirs = (
-        *dict.fromkeys((*record.added_dirs, existing_directory(path, record.workdir))),
-    )
+    folder = await trio.to_thread.run_sync(existing_directory, path, record.workdir)
+    daemon.sessions.get(session.id)  # it may have closed meanwhile
+    if folder not in record.added_dirs:
+        record.added_dirs += (folder,)
     await _apply(daemon, session)
     return Ok()
 
@@ -187,6 +191,15 @@ def _resolved(workdir: str | None) -> str | None:
     if workdir and not (os.path.isabs(workdir) and "\0" not in workdir):
         raise RpcError("invalid_params", f"{workdir!r} is not an absolute path")
     return os.path.realpath(workdir) if workdir else None
+
+
+def _wanted(found: list[stored.Saved], params: sessions.List) -> list[stored.Saved]:
+    if kinds := params.kinds or (["chat"] if params.latest else None):
+        found = [each for each in found if each[0].kind in kinds]
+    if params.latest:
+        prompted = [each for each in found if each[0].prompted_at]
+        return sorted(prompted, key=lambda each: each[0].prompted_at)[-1:]
+    return found
 
 
 def _row(record: stored.SessionRecord, seq: int, live: Session | None) -> sessions.SessionRow:
