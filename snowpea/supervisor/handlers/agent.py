@@ -30,7 +30,7 @@ async def on_list(
 ) -> methods.AgentList:
     session = _session(daemon, caller, params.session_id)
     workdir, project = await _project(daemon, session, params.workdir)
-    env = (session and session.first_visit.env) or daemon.configuration.fixed_environment()
+    env = daemon.configuration.environment(session.first_visit.env if session else None)
     catalogue = await Catalogue.load(daemon.home, env, project.root if project else None, workdir)
     definitions = [
         AgentRow(each.name, each.description, each.source, "definition", each.path)
@@ -44,7 +44,7 @@ async def on_list(
 async def on_describe(
     daemon: "Daemon", session: Session, params: methods.DescribeAgents
 ) -> dict[str, str]:
-    env, top = session.first_visit.env or daemon.configuration.fixed_environment(), session.top
+    env, top = daemon.configuration.environment(session.first_visit.env), session.top
     catalogue = await Catalogue.load(daemon.home, env, top.root, top.record.workdir)
     every = (each for _, each in sorted(catalogue.definitions.items()))
     return {each.name: each.description for each in every if each.source != "builtin"}

@@ -36,8 +36,8 @@ async def on_schedule(
         params = origin.inherited(daemon, origin.confined(params, caller), caller)
     elif params.session_id:
         params = origin.inherited(daemon, params, daemon.sessions.get(params.session_id))
-    elif caller and caller.sessions and not params.workdir:
-        params = origin.inherited(daemon, params, next(reversed(caller.sessions.values())))
+    elif caller and caller.latest_session and not params.workdir:
+        params = origin.inherited(daemon, params, caller.latest_session)
     if not params.workdir:
         raise RpcError("invalid_params", "a job needs a workdir, or a session to take one from")
     zone, now = await zone_for(daemon, params.time_zone, params.env), clock.now()

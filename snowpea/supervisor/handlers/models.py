@@ -34,8 +34,7 @@ class Chooser(Struct, frozen=True):
         configuration = daemon.configuration
         project = await configuration.project_of(daemon.sessions.get(session_id))
         session = daemon.sessions.get(session_id)  # it may have closed meanwhile
-        env = session.env_for(peer)
-        env = configuration.environment(env)
+        env = configuration.environment(session.env_for(peer))
         return cls(session, configuration.snapshot, project, env)
 
     def select(self, pin: Pin, last_vendor: str | None) -> Selection | None:

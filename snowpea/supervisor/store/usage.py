@@ -1,12 +1,14 @@
 """Tokens and cost, summed for each session, day and model."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import apsw
 
 from snowpea.rpc.events import Usage
-from snowpea.rpc.methods import models
 from snowpea.rpc.wire import iso_time
+
+if TYPE_CHECKING:
+    from snowpea.rpc.methods.models import UsageReport
 
 _SUMS = """
     coalesce(sum(requests), 0), coalesce(sum(input), 0), coalesce(sum(cached), 0),
@@ -53,8 +55,9 @@ def detach(database: apsw.Connection, session_key: int) -> None:
     database.execute("DELETE FROM usage WHERE session = ?", (session_key,))
 
 
-def report(database: apsw.Connection, session_id: str | None, since: str) -> models.UsageReport:
+def report(database: apsw.Connection, session_id: str | None, since: str) -> "UsageReport":
     """Sessions and days come newest first, and models most used first."""
+    from snowpea.rpc.methods import models  # a turn only adds, and need not load these
 
     def rows(columns: str, grouping: str) -> list[tuple[Any, ...]]:
         query = f"SELECT {_SUMS}{columns} {_ROWS} {grouping}"

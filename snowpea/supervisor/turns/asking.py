@@ -22,7 +22,6 @@ from snowpea.rpc.errors import RpcError
 from snowpea.rpc.pipe import AskApproval, Refusal
 from snowpea.rpc.wire import iso_time, new_id, now_ms
 from snowpea.supervisor.log import append_rotating
-from snowpea.supervisor.sessions import rulebook
 from snowpea.supervisor.sessions.session import Session, Turn
 
 if TYPE_CHECKING:
@@ -171,6 +170,8 @@ class Asking:
     ) -> None:
         if answer.scope == "once":
             return
+        from snowpea.supervisor.sessions import rulebook
+
         for rule in rules if answer.pattern is None else [Rule.parse(answer.pattern)]:
             try:
                 await rulebook.add(self._daemon, "allowlist", rule, answer.scope, session)

@@ -107,7 +107,7 @@ class Turns:
     def failure_of(self, error: Exception) -> RpcError:
         if isinstance(error, ConfigError):
             return RpcError("invalid_params", str(error))
-        return error if isinstance(error, RpcError) else self._daemon.internal_error(error)
+        return self._daemon.as_rpc_error(error)
 
     async def _time_out(self, session: Session, turn: Turn, seconds: float) -> None:
         with trio.move_on_after(seconds):
