@@ -221,3 +221,12 @@ async def test_a_newer_daemons_mode_and_task_state_are_shown(open_ui):
         await ui.sees("novel · local", "? Sow")
         ui.press("shift+tab")
         await ui.sees("accept · local")
+
+
+async def test_an_attachment_goes_with_a_prompt_that_begins_with_a_files_name(sp, model, open_ui):
+    (sp.project / "notes.txt").write_text("the pods are empty")
+    model.script(Reply("Seen."))
+    async with open_ui("--attach", "notes.txt") as ui:
+        ui.send("/main.py is missing")
+        await ui.sees("Seen.")
+    assert b"the pods are empty" in model.requests[-1].body

@@ -17,7 +17,7 @@ from snowpea.rpc.methods import models, sessions
 EVENTS_IN_ONE_GO = 200
 GO_AHEAD = "Go ahead with the plan."
 
-_COMMAND = re.compile(r"\s*/\w[\w:.-]{0,199}(\s|\Z)")  # as the daemon tells one
+_COMMAND = re.compile(r"\s*/[A-Za-z][\w:-]*(\s|\Z)")  # "/notes.txt is missing" is a prompt
 
 
 def is_for_model(text: str) -> bool:
