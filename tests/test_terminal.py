@@ -119,3 +119,11 @@ def test_a_number_names_its_option_even_if_labels_are_numbers(model, terminal):
     terminal.type("1")
     assert terminal.exit_code() == 0
     assert model.requests[-1].tool_results[0].endswith("8")
+
+
+def test_an_option_that_the_ui_refuses_leaves_no_worktree(sp, terminal):
+    sp.git("init")
+    sp.git("commit", "--allow-empty", "-m", "first")
+    terminal("--worktree", "idea", "--timeout", "5").expect("--timeout needs a prompt")
+    assert terminal.exit_code() == 2
+    assert "idea" not in sp.git("branch")

@@ -36,12 +36,16 @@ def run_ui(options: Namespace) -> int:
     return app.return_code or exits.OK
 
 
-def build_app(options: Namespace) -> "SnowpeaApp":
+def refuse_headless_options(options: Namespace) -> None:
     if options.resume:
         raise exits.UsageError("--resume needs a prompt: add -c TEXT, or use /resume in the UI")
     for name in _HEADLESS_ONLY:
         if getattr(options, name):
             raise exits.UsageError(f"--{name.replace('_', '-')} needs a prompt: add -c TEXT")
+
+
+def build_app(options: Namespace) -> "SnowpeaApp":
+    refuse_headless_options(options)
     home = Home(options.home)
     workdir = inputs.absolute_directory(options.cwd or ".")
     terms = inputs.terms(options, can_ask=True) | {"headless": False}

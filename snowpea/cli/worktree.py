@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from snowpea.cli import inputs
 from snowpea.cli.exits import UsageError
+from snowpea.cli.interactive import refuse_headless_options
 from snowpea.cli.subcommands.calling import connected
 from snowpea.cli.terminal import DIM, complain
 from snowpea.config.home import Home
@@ -19,6 +20,8 @@ def worktree_for(options: Namespace) -> str:
             "a saved session stays in its directory: leave out --worktree,"
             " or give --worktree NAME --continue"
         )
+    if options.prompt is None:  # now, so that a mistaken option leaves no worktree behind
+        refuse_headless_options(options)
     workdir = inputs.absolute_directory(options.cwd or ".")
     with connected(Home(options.home), PATIENCE_SEC) as connection:
         env = inputs.terms(options, can_ask=False)["env"]
