@@ -9,11 +9,19 @@ from rich.text import Text
 from textual.strip import Strip
 
 from snowpea.client.ui.pieces import Cut, cuts
-from snowpea.client.ui.syntax import language_of, markdown_blocks
-from snowpea.tui.code import code_rows
+from snowpea.client.ui.syntax import highlighted, language_of, markdown_blocks
 from snowpea.tui.lines import BLANK, CODE, CONSOLE, MUTED, hang, row, styled, wrap
 
 _INLINE_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "link": "underline"}
+_CODE_STYLES = {
+    "": "",
+    "comment": MUTED,
+    "keyword": "magenta",
+    "string": "green",
+    "constant": "cyan",
+    "name": "bold",
+    "removed": "red",
+}
 
 
 class Markdown:
@@ -44,6 +52,11 @@ class Markdown:
             return []
         gap = [BLANK] if self._settled and self._cut.after_gap else []
         return gap + hang("  " if self._settled else "● ", rows)
+
+
+def code_rows(source: str, language: str, width: int) -> list[Strip]:
+    parts = highlighted(source, language)
+    return wrap(*((text, _CODE_STYLES[role]) for text, role in parts), width=width)
 
 
 def _blocks(nodes: Sequence[Node], width: int, *, tight: bool = False) -> list[Strip]:
