@@ -3,9 +3,6 @@
 import posixpath
 import re
 
-from snowpea.workers.permissions.shell.options import risky_arguments
-from snowpea.workers.permissions.shell.words import is_literal, unquote
-
 MAX_CHARS = 5_000
 MAX_NAMED_PATHS = 64
 
@@ -30,7 +27,7 @@ _TOKEN = re.compile(
       | (?P<other> [\s\S] )""",
     re.VERBOSE,
 )
-_ROUGH_WORD = re.compile(r"""'([^'\n\0]+)'|"([^"\n\0]+)"|([^\s;&|<>()`'"=\0]+)""")
+_ROUGH_WORD = r"""'([^'\n\0]+)'|"([^"\n\0]+)"|([^\s;&|<>()`'"=\0]+)"""
 
 
 def only_reads(command: str) -> bool:
@@ -55,15 +52,18 @@ def moves_files(command: str) -> bool:
 
 def named_paths(command: str, cwd: str, user_home: str) -> list[str]:
     """The words that may be paths, made absolute. Most of them name nothing."""
-    words = dict.fromkeys(map("".join, _ROUGH_WORD.findall(command[:MAX_CHARS])))
+    words = dict.fromkeys(map("".join, re.findall(_ROUGH_WORD, command[:MAX_CHARS])))
     expanded = (user_home + word[1:] if word.startswith("~/") else word for word in words)
     return [posixpath.normpath(posixpath.join(cwd, word)) for word in expanded][:MAX_NAMED_PATHS]
 
 
 def _reads(typed: list[str]) -> bool:
-    if typed[0] in _NEVER_WRITE:
-        return True
-    if typed[0] not in _WRITE_IF_TOLD or not all(map(is_literal, typed)):
+    if typed[0] not in _WRITE_IF_TOLD:
+        return typed[0] in _NEVER_WRITE
+    from snowpea.workers.permissions.shell.options import risky_arguments
+    from snowpea.workers.permissions.shell.words import is_literal, unquote
+
+    if not all(map(is_literal, typed)):
         return False
     words = [unquote(word) for word in typed]
     if words[0] == "git":

@@ -13,6 +13,7 @@ from snowpea.rpc.pipe import Watch
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools.workspace import Workspace
 from snowpea.workers.undo.changes import Changes, combined
+from snowpea.workers.undo.commands import only_reads
 from snowpea.workers.undo.patience import allowed
 
 if TYPE_CHECKING:
@@ -40,7 +41,8 @@ class Recorder:
         self._failures: list[str] = []
 
     async def before(self, access: Access, *, by_child: bool = False) -> Changes | None:
-        runs_program = _runs_a_writing_program(access)
+        may_write = access.command is not None and not only_reads(access.command)
+        runs_program = may_write or access.runs_code is not None
         if runs_program or access.writes:
             with self._guarded(BEFORE_SEC, shield=False):
                 if self._to_ancestor:
@@ -95,14 +97,6 @@ class Recorder:
             from snowpea.workers.undo.files import describe
 
             self._failures.append(f"Some changes were not captured: {describe(error)}.")
-
-
-def _runs_a_writing_program(access: Access) -> bool:
-    if access.command is not None and access.runs_code is None:
-        from snowpea.workers.undo.commands import only_reads
-
-        return not only_reads(access.command)
-    return access.runs_code is not None
 
 
 def _packed(access: Access) -> bytes:
