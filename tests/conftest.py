@@ -1,11 +1,15 @@
 import os
 import pty
 import select
+import shutil
+import threading
 
 import pytest
 from hypothesis import settings
 
 from snowpea.scripted import ScriptedModel
+from tests.backends import engine as docker_engine
+from tests.backends.sshd import HAS_SSHD, running_sshd
 from tests.harness import PATIENCE, Snowpea
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -23,8 +27,7 @@ def sp(tmp_path, model):
     snowpea = Snowpea(tmp_path, model)
     yield snowpea
     snowpea.close()
-    log = snowpea.home / "logs/daemon.log"
-    assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()
+    assert "Traceback" not in snowpea.log(), snowpea.log()
 
 
 @pytest.fixture(params=["openai", "anthropic"])
@@ -41,6 +44,13 @@ def each_format(request, sp):
 
 
 @pytest.fixture
+def hold():
+    """Keeps a reply back until it is set."""
+    yield (event := threading.Event())
+    event.set()
+
+
+@pytest.fixture(scope="session")
 def require():
     """Skips a test whose outside part is missing, except in CI, which installs them all."""
 
@@ -50,6 +60,27 @@ def require():
         return found
 
     return check
+
+
+@pytest.fixture(scope="session")
+def engine(require):
+    require(docker_engine.available(), "root, and the Docker engine that .ci/run unpacks")
+    with docker_engine.running_engine() as running:
+        yield running
+
+
+@pytest.fixture
+def host(tmp_path, require):
+    require(HAS_SSHD, "sshd and root")
+    with running_sshd(tmp_path / "sshd") as server:
+        yield server
+
+
+@pytest.fixture
+def dot_ssh(sp, host):
+    (folder := sp.user_home / ".ssh").mkdir()
+    shutil.copy(host.known_hosts, folder / "known_hosts")
+    return folder
 
 
 @pytest.fixture

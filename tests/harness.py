@@ -1,6 +1,8 @@
 """Drives the installed command and the real daemon, as users and clients do."""
 
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -9,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from snowpea.client.connection import Connection
-from snowpea.client.launch import attach
+from snowpea.client.launch import attach, is_running
 from snowpea.config.home import Home
 from snowpea.scripted import Call, Reply
 
@@ -47,8 +49,17 @@ def text_of(events):
     return "".join(payload["text"] for payload in payloads(events, "message.delta"))
 
 
+def warnings_of(events):
+    return "\n".join(payload["message"] for payload in payloads(events, "warning"))
+
+
 def reason_of(events):
     return payloads(events, "turn.done")[-1]["reason"]
+
+
+def use(session, tool, /, **arguments):
+    """The `tool.result` of a call that the model makes as it does any on-demand tool's."""
+    return session.tool("tool_use", tool=tool, arguments=json.dumps(arguments))
 
 
 def records(completed):
@@ -222,6 +233,14 @@ class Snowpea:
 
     def daemon_pid(self):
         return json.loads((self.home / "daemon.json").read_text())["pid"]
+
+    def kill_daemon(self):
+        os.kill(self.daemon_pid(), signal.SIGKILL)
+        wait_until(lambda: not is_running(Home(str(self.home))))
+
+    def log(self):
+        path = self.home / "logs/daemon.log"
+        return path.read_text() if path.exists() else ""
 
     def worker_pid(self, session_id):
         workers = self.connect().call("system.workers")["workers"]

@@ -87,8 +87,7 @@ def test_a_client_with_no_environment_gets_the_fixed_one(sp, model):
 def test_stale_files_block_nothing_and_no_pid_is_signalled(sp, model):
     sp.run("daemon", "start")
     hint = json.loads((sp.home / "daemon.json").read_text())
-    os.kill(hint["pid"], 9)
-    wait_until(lambda: not sp.json("daemon", "status")["running"])
+    sp.kill_daemon()
     with subprocess.Popen(["sleep", "300"]) as bystander:
         try:
             (sp.home / "daemon.json").write_text(json.dumps(hint | {"pid": bystander.pid}))
@@ -103,7 +102,7 @@ def test_stale_files_block_nothing_and_no_pid_is_signalled(sp, model):
 
 def starts_in_the_log(sp):
     sp.run("daemon", "stop")
-    log = map(json.loads, (sp.home / "logs/daemon.log").read_text().splitlines())
+    log = map(json.loads, sp.log().splitlines())
     return [line["event"] for line in log].count("started")
 
 
@@ -275,7 +274,7 @@ def test_the_log_is_rotated(sp, model):
     model.script(Reply("hi"))
     session_id = records(sp.run("-c", "go", "--json"))[-1]["sessionId"]
     sp.run("daemon", "stop")
-    lines = list(map(json.loads, (sp.home / "logs/daemon.log").read_text().splitlines()))
+    lines = list(map(json.loads, sp.log().splitlines()))
     assert [line["session"] for line in lines if line["event"] == "turn done"] == [session_id]
     assert (sp.home / "logs/daemon.log.1").read_text() == "old\n" * 2_000_000
 

@@ -341,7 +341,7 @@ def test_a_stored_key_goes_only_to_its_own_url(sp, model):
     model.script(
         Reply(calls=[Call("shell", command="cat $SNOWPEA_HOME/credentials.json")]), Reply()
     )
-    assert sp.run("-c", "go", "--mode", "auto").returncode in (0, 4)
+    assert sp.run("-c", "go", "--mode", "auto").returncode == 0
     assert model.requests[0].headers["authorization"] == f"Bearer {key}"
     assert model.requests[0].json["model"] == "m1"
     assert key.encode() not in model.requests[-1].body

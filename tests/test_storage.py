@@ -4,7 +4,6 @@ import contextlib
 import itertools
 import json
 import os
-import signal
 import subprocess
 import threading
 import time
@@ -22,7 +21,7 @@ from snowpea.config import build
 from snowpea.scripted import Reply
 from snowpea.supervisor.store import mounts
 from snowpea.supervisor.store.sessions import SEQ_JUMP
-from tests.harness import PATIENCE, Client, Session, alive, payloads, reason_of, text_of, wait_until
+from tests.harness import PATIENCE, Client, Session, payloads, reason_of, text_of, wait_until
 
 MIB = 2**20
 PAGE = 4096
@@ -169,8 +168,7 @@ def test_a_home_on_a_network_gets_no_wal_and_still_tells_a_crash(sp, mount_table
     seen = say(sp.resume(session.id), "moved")
     assert seen[-1]["seq"] < SEQ_JUMP
     assert not list(sp.home.glob("state.db-[ws]*"))
-    os.kill(pid := sp.daemon_pid(), signal.SIGKILL)
-    wait_until(lambda: not alive(pid))
+    sp.kill_daemon()
     session = sp.resume(session.id)
     assert session.replayed[-len(seen) :] == seen
     assert say(session, "after the crash")[0]["seq"] > SEQ_JUMP

@@ -15,6 +15,7 @@ import pytest
 from snowpea.client.connection import DaemonError
 from snowpea.scripted import Call, ScriptedModel
 from tests.backends.engine import BUSYBOX, DEBIAN
+from tests.backends.sshd import HAS_SSHD, running_sshd
 from tests.harness import Snowpea, payloads, wait_until
 from tests.tools import (
     test_git,
@@ -51,6 +52,13 @@ borrow(test_shell, "a_timeout", "an_interrupt", "a_flood", "output_is_sent")
 borrow(test_processes, "what_a_command_left", "killing_ends", "another_signal")
 
 
+@pytest.fixture(scope="module")
+def shared_sshd(tmp_path_factory, require):
+    require(HAS_SSHD, "sshd and root")
+    with running_sshd(tmp_path_factory.mktemp("sshd")) as running:
+        yield running
+
+
 class OnBackend(Snowpea):
     """Its sessions are all on one backend."""
 
@@ -85,7 +93,7 @@ def daemon(request, tmp_path_factory):
             sp.kind, sp.config = "docker", {"image": image}
         yield sp
         sp.close()
-    assert "Traceback" not in (sp.home / "logs/daemon.log").read_text()
+    assert "Traceback" not in sp.log()
 
 
 @pytest.fixture

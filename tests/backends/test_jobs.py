@@ -5,9 +5,6 @@ import json
 from snowpea.scripted import Call, Reply
 from tests.backends.engine import BUSYBOX
 from tests.backends.sshd import PASSWORD
-from tests.backends.test_ssh import dot_ssh, host  # noqa: F401
-
-# ruff: noqa: F811
 
 
 def schedule(sp, backend):

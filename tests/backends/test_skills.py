@@ -4,11 +4,12 @@ import socket
 import pytest
 
 from tests.backends.engine import BUSYBOX
-from tests.backends.test_ssh import host, on_ssh  # noqa: F401
-from tests.skills.helpers import heard, page, use, write
+from tests.backends.test_ssh import on_ssh
+from tests.harness import use
+from tests.skills.helpers import heard, page, write
 
 
-def test_a_skills_files_are_read_here_and_its_commands_run_there(sp, host):  # noqa: F811
+def test_a_skills_files_are_read_here_and_its_commands_run_there(sp, host):
     files = {"SKILL.md": page("On !`hostname`.", description="Far"), "notes.txt": "NOTES"}
     write(sp.project / ".claude/skills/far", files)
     session = on_ssh(sp, host.config, trust=True)

@@ -10,24 +10,10 @@ import psutil
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.backends.sshd import HAS_SSHD, PASSWORD, make_key, running_sshd
+from tests.backends.sshd import PASSWORD, make_key
 from tests.harness import alive, payloads, pid_in, reason_of, wait_until
 
 SLEEPER = "echo $$ >pid; exec sleep 600"
-
-
-@pytest.fixture
-def host(tmp_path, require):
-    require(HAS_SSHD, "sshd and root")
-    with running_sshd(tmp_path / "sshd") as server:
-        yield server
-
-
-@pytest.fixture
-def dot_ssh(sp, host):
-    (folder := sp.user_home / ".ssh").mkdir()
-    shutil.copy(host.known_hosts, folder / "known_hosts")
-    return folder
 
 
 def on_ssh(sp, config, mode="auto", **params):

@@ -1,10 +1,8 @@
 """A subagent works in its parent's very container or connection."""
 
 from tests.backends.engine import BUSYBOX
-from tests.backends.test_ssh import host, on_ssh  # noqa: F401
+from tests.backends.test_ssh import on_ssh
 from tests.subagents.cast import asked, calls, cast, delegate
-
-# ruff: noqa: F811
 
 
 def test_children_share_the_container_which_outlasts_them(sp, engine):

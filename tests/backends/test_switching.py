@@ -8,10 +8,8 @@ import pytest
 from snowpea.client.connection import DaemonError
 from snowpea.scripted import Call, Reply
 from tests.backends.engine import BUSYBOX
-from tests.backends.test_ssh import host, hostname, on_ssh  # noqa: F401
+from tests.backends.test_ssh import hostname, on_ssh
 from tests.harness import payloads, reason_of, wait_until
-
-# ruff: noqa: F811
 
 
 def test_the_backend_is_shown_announced_and_listed(sp):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tests.backends.engine import busybox_disk
 from tests.backends.test_docker import contained
-from tests.backends.test_ssh import host, on_ssh  # noqa: F401
+from tests.backends.test_ssh import on_ssh
 from tests.workflows.cast import APPROVE, plan, write
 from tests.workflows.conftest import cast, repo  # noqa: F401
 from tests.workflows.test_ralph import story

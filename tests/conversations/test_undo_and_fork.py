@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.harness import alive, payloads, pid_in, reason_of, wait_until
+from tests.harness import payloads, pid_in, reason_of
 
 
 def shell(command):
@@ -77,8 +77,7 @@ def test_an_ended_session_keeps_copies_only_of_what_it_changed(sp, ending):
     if ending == "closed":
         session.call("session.close")
     else:
-        os.kill(daemon := sp.daemon_pid(), signal.SIGKILL)
-        wait_until(lambda: not alive(daemon))
+        sp.kill_daemon()
         sp.run("daemon", "start")
     kept = {path.read_bytes() for path in (sp.home / "undo").rglob("*") if path.is_file()}
     assert kept == {b"old\n", b"new\n"}

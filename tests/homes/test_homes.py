@@ -9,10 +9,9 @@ from snowpea import __version__
 from snowpea.scripted import Reply
 from tests.conversations.test_input_and_output import PNG
 from tests.gateways.telegram import Telegram
-from tests.harness import Snowpea, payloads
+from tests.harness import Snowpea, payloads, use
 from tests.homes import write
 from tests.homes.place import ROOT, empty_root, replace_addresses
-from tests.mcp.conftest import use
 
 RELEASES = {__version__, *(path.name[: -len(".tar.gz")] for path in write.FOLDER.glob("*.tar.gz"))}
 

@@ -1,8 +1,6 @@
 import json
 import shlex
 
-from tests.harness import payloads
-
 
 def on(event, *commands, matcher=None, **options):
     handlers = [{"type": "command", "command": command, **options} for command in commands]
@@ -33,10 +31,6 @@ def logging(sp):
 def logged(sp):
     log = sp.user_home / "log"
     return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
-
-
-def warnings(events):
-    return "\n".join(payload["message"] for payload in payloads(events, "warning"))
 
 
 def trust(sp):

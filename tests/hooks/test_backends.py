@@ -3,12 +3,9 @@
 import json
 import socket
 
-from tests.backends.conftest import engine  # noqa: F401
 from tests.backends.engine import BUSYBOX
-from tests.backends.test_ssh import dot_ssh, host, on_ssh  # noqa: F401
+from tests.backends.test_ssh import on_ssh
 from tests.hooks.helpers import claude_settings, on
-
-# ruff: noqa: F811
 
 
 def test_a_projects_hooks_run_in_its_container_and_the_users_outside_the_project(sp, engine):

@@ -3,17 +3,8 @@
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.harness import alive, payloads, pid_in, reason_of, wait_until
-from tests.hooks.helpers import (
-    claude_settings,
-    deciding,
-    logged,
-    logging,
-    on,
-    replying,
-    warnings,
-    write_json,
-)
+from tests.harness import alive, payloads, pid_in, reason_of, wait_until, warnings_of
+from tests.hooks.helpers import claude_settings, deciding, logged, logging, on, replying, write_json
 
 
 def test_hooks_get_claude_codes_names_and_fields(sp):
@@ -156,7 +147,7 @@ def test_a_hook_is_ended_at_its_time_limit_and_blocks_only_if_it_asks_to(sp):
     stall = "yes & echo $! > pid; wait"
     sp.settings(hooks=on("PreToolUse", stall, timeout=0.5))
     events = sp.session().calls(Call("list_dir"))
-    assert "did not finish within 0.5 s" in warnings(events)
+    assert "did not finish within 0.5 s" in warnings_of(events)
     assert payloads(events, "tool.result")[0]["ok"]
     assert not alive(pid_in(sp.project / "pid"))
     sp.settings(hooks=on("PreToolUse", "sleep 60", timeout=0.1, onFailure="block"))
@@ -186,7 +177,7 @@ def test_matchers_that_match_nothing_are_reported(sp):
     matchers = ["Bsh", "mcp__memory", "mcp__memory__.*", "edit, NotebookEdit", "*"]
     groups = [on("PreToolUse", "true", matcher=each)["PreToolUse"][0] for each in matchers]
     sp.settings(hooks={"PreToolUse": groups})
-    said = warnings(sp.session().calls(Call("list_dir")))
+    said = warnings_of(sp.session().calls(Call("list_dir")))
     assert [each for each in matchers if repr(each) in said] == matchers[:2]
 
 

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.hooks.helpers import claude_settings, on, trust, warnings, write_json
+from tests.harness import warnings_of
+from tests.hooks.helpers import claude_settings, on, trust, write_json
 
 FILES = [
     *(".claude/settings.json", ".claude/settings.local.json", ".claude/hooks/hooks.json"),
@@ -112,7 +113,7 @@ def test_a_person_stands_in_for_a_guard_whose_script_has_changed(sp, edit):
     claude_settings(sp, hooks=on("PreToolUse", "bash guard.sh", matcher="LS"))
     session = sp.session(trust=True)
     session.tool("shell", command=edit)
-    assert "guard.sh has changed" in warnings(session.calls(Call("list_dir")))
+    assert "guard.sh has changed" in warnings_of(session.calls(Call("list_dir")))
     assert [approval["tool"] for approval in session.approvals] == ["list_dir"]
     assert marks(sp) == []
 

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.harness import alive, payloads, pid_in, reason_of, wait_until
-from tests.hooks.helpers import logged, logging, on, replying, warnings
+from tests.harness import alive, payloads, pid_in, reason_of, wait_until, warnings_of
+from tests.hooks.helpers import logged, logging, on, replying
 
 
 def test_start_and_end_fire_once_for_each_opening_through_hibernation(sp):
@@ -65,7 +65,7 @@ def test_a_stop_hook_that_always_blocks_is_told_so_and_capped(sp, block):
     assert reason_of(events) == "complete"
     assert [each["stop_hook_active"] for each in logged(sp)] == [False] + [True] * 8
     assert "Run the tests" in sp.model.requests[1].user_texts[-1]
-    assert "8 times" in warnings(events)
+    assert "8 times" in warnings_of(events)
     assert len(payloads(events, "message.done")) == 1
 
 

@@ -42,10 +42,5 @@ def servers(sp):
     return Servers(sp)
 
 
-def use(session, tool, /, **arguments):
-    """The `tool.result` of a call that the model makes as it does any on-demand tool's."""
-    return session.tool("tool_use", tool=tool, arguments=json.dumps(arguments))
-
-
 def search(session, query):
     return session.tool("tool_search", query=query)["output"]

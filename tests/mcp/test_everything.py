@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from snowpea.scripted import Reply
-from tests.harness import payloads, reason_of
-from tests.mcp.conftest import search, use
+from tests.harness import payloads, reason_of, use
+from tests.mcp.conftest import search
 
 PACKAGE = Path(sys.prefix, "node/node_modules/@modelcontextprotocol/server-everything")
 # It would listen on every interface, and does not say which port 0 gave it.

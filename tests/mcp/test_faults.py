@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.harness import alive, payloads, wait_until
-from tests.mcp.conftest import search, use
+from tests.harness import alive, payloads, use, wait_until
+from tests.mcp.conftest import search
 from tests.mcp.server import LONG_NAME
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from snowpea.client.connection import DaemonError
 from snowpea.config.masking import MASK
-from tests.harness import payloads
-from tests.mcp.conftest import SERVER, use
+from tests.harness import payloads, use
+from tests.mcp.conftest import SERVER
 
 SECRET = "s3cret-value-0123456789"
 COMMAND = (sys.executable, "-SI", SERVER)

@@ -13,8 +13,8 @@ from snowpea.rpc.link import decode_frame
 from snowpea.scripted import Call, Reply
 from snowpea.supervisor.processes.service import Service
 from snowpea.workers.mcp import call_tool
-from tests.harness import payloads, reason_of
-from tests.mcp.conftest import SERVER, search, use
+from tests.harness import payloads, reason_of, use
+from tests.mcp.conftest import SERVER, search
 
 
 def test_a_server_starts_on_its_first_call_and_its_catalogue_outlasts_the_daemon(sp, servers):

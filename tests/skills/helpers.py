@@ -1,7 +1,7 @@
 import json
 
 from snowpea.scripted import Reply
-from tests.harness import payloads, reason_of
+from tests.harness import payloads, reason_of, warnings_of
 
 
 def write(folder, files):
@@ -26,14 +26,10 @@ def heard(session, text="go"):
 
 
 def warnings(session):
-    return "\n".join(each["message"] for each in payloads(session.events, "warning"))
+    return warnings_of(session.events)
 
 
 def refusal(session, text):
     events = session.turn(text)
     assert reason_of(events) == "error"
     return payloads(events, "error")[0]["message"]
-
-
-def use(session, tool, **arguments):
-    return session.tool("tool_use", tool=tool, arguments=json.dumps(arguments))

@@ -1,9 +1,9 @@
 """What Claude Code itself has set up for the user and the project."""
 
 from snowpea.scripted import Reply
-from tests.harness import payloads
+from tests.harness import payloads, use
 from tests.hooks.helpers import claude_settings, on, trust
-from tests.skills.helpers import heard, page, use, warnings, write
+from tests.skills.helpers import heard, page, warnings, write
 from tests.subagents.cast import delegate
 
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.harness import payloads
+from tests.harness import payloads, use
 from tests.hooks.helpers import logged, logging, on, trust
-from tests.skills.helpers import heard, page, use, warnings, write
+from tests.skills.helpers import heard, page, warnings, write
 from tests.subagents.cast import calls, delegate
 
 

@@ -8,7 +8,8 @@ import zipfile
 import pytest
 
 from snowpea.client.connection import DaemonError
-from tests.skills.helpers import heard, page, refusal, use, write
+from tests.harness import use
+from tests.skills.helpers import heard, page, refusal, write
 from tests.web.conftest import site  # noqa: F401
 
 HOOK = {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/stop.sh"}]}]}

@@ -1,8 +1,8 @@
 import pytest
 
 from snowpea.scripted import Call, Reply
-from tests.harness import payloads
-from tests.skills.helpers import heard, page, refusal, use, warnings, write
+from tests.harness import payloads, use
+from tests.skills.helpers import heard, page, refusal, warnings, write
 
 
 def test_only_a_description_is_sent_until_the_skill_is_used(sp):

@@ -88,8 +88,8 @@ def test_after_a_crash_the_transcript_shows_no_child_as_running(sp):
     session = sp.session()
     session.prompt()
     pid = pid_in(sp.project / "pid")
-    os.kill(daemon := sp.daemon_pid(), signal.SIGKILL)
-    wait_until(lambda: not (alive(pid) or alive(daemon)))
+    sp.kill_daemon()
+    wait_until(lambda: not alive(pid))
     assert "• subagent: work (unknown" in sp.run("session", "show", session.id).stdout
 
 
