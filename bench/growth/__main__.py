@@ -1,15 +1,18 @@
-"""Times subcommands, methods and tools in a home of the usual size, and in one of ten times that.
+"""Times every subcommand, method, tool and command in a usual home, and in one ten times that.
 
-Exits 1 if one grows faster than its job, or if a search is slow beside ripgrep.
+Exits 1 if one grows faster than its job or is not timed, or if a search is slow beside ripgrep.
 """
 
 import argparse
-import contextlib
 import sys
+from functools import partial
 
 from bench.figures import Figure, add_output_option, report
-from bench.growth import callers, methods, subcommands, tools
+from bench.growth import commands, lifecycle, methods, ripgrep, subcommands, tools, workflows
+from bench.growth.callers import CALLERS
+from bench.growth.growing import JOB_OF
 from bench.growth.home import TENFOLD, LivedIn
+from bench.growth.registries import untimed
 from bench.growth.stopwatch import Stopwatch
 from bench.isolation import isolate
 
@@ -17,51 +20,49 @@ ROUNDS = 3
 FLAT_FACTOR = 1.5
 NOISE_MS = 5
 
-# How to reach the daemon, what to ask of it, and the operations whose job grows with the home.
-WAYS = {
-    "protocol": (callers.protocol, methods.call_all, methods.GROWING),
-    "python": (callers.python_sdk, methods.call_all, methods.GROWING),
-    "typescript": (callers.typescript_sdk, methods.call_all, methods.GROWING),
-    "cli": (subcommands.command_line, subcommands.run_all, subcommands.GROWING),
-    "tools": (tools.turns, tools.use_all, tools.GROWING),
-}
 
-
-def compare(homes, reach, play, growing):
-    watches = usual, tenfold = Stopwatch(), Stopwatch()
-    with contextlib.ExitStack() as stack:
-        reached = [stack.enter_context(each) for each in map(reach, homes, watches)]
-        for _ in range(ROUNDS):  # the homes take turns, so that drift falls on both
-            for home, means in zip(homes, reached, strict=True):
-                play(home, means)
+def compare(play, *homes):
+    watches = [Stopwatch() for _ in homes]
+    for _ in range(ROUNDS):  # the homes take turns, so that drift falls on both
+        for home, watch in zip(homes, watches, strict=True):
+            play(home, watch)
+    usual, tenfold = (watch.times() for watch in watches)
     return [
-        Figure(
-            f"{name}, from {before:.1f} ms at the usual size",
-            tenfold.best[name],
-            "ms",
-            round(before * (TENFOLD if name in growing else FLAT_FACTOR) + NOISE_MS, 1),
-        )
-        for name, before in usual.best.items()
+        Figure(f"{name}, from {before:.1f} ms", tenfold[name], "ms", limit(name, before))
+        for name, before in usual.items()
     ]
+
+
+def limit(name, before):
+    grows = name.partition(" ")[2] in JOB_OF
+    return round(before * (TENFOLD if grows else FLAT_FACTOR) + NOISE_MS, 1)
+
+
+PARTS = {
+    **{name: partial(compare, partial(methods.call_all, way)) for name, way in CALLERS.items()},
+    "cli": partial(compare, subcommands.run_all),
+    "tools": partial(compare, tools.use_all),
+    "commands": partial(compare, commands.say_all),
+    "workflows": partial(compare, workflows.run_all),
+    "ripgrep": lambda usual, tenfold: ripgrep.compare(tenfold),
+    "restarts": partial(compare, lifecycle.restart_all),
+    "updates": partial(compare, lifecycle.update_all),  # last, since it replaces the program
+}
 
 
 def main():
     parser = argparse.ArgumentParser(prog="python -m bench.growth", description=__doc__)
-    names = [*WAYS, "ripgrep"]
-    parser.add_argument("--only", nargs="+", choices=names, default=names)
+    explained = "these parts; with none, only name what the file of results lacks"
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS, help=explained)
     add_output_option(parser, "growth")
     options = parser.parse_args()
-    isolate()
-    with LivedIn(1) as usual, LivedIn(TENFOLD) as tenfold:
-        homes = usual.furnish(), tenfold.furnish()
-        met = [
-            report(
-                name,
-                compare(homes, *WAYS[name]) if name in WAYS else tools.beside_ripgrep(tenfold),
-                options.output,
-            )
-            for name in options.only
-        ]
+    met = []
+    if chosen := [name for name in PARTS if name in options.only]:
+        isolate()
+        with LivedIn(1) as usual, LivedIn(TENFOLD) as tenfold:
+            homes = usual.furnish(), tenfold.furnish()
+            met += (report(name, PARTS[name](*homes), options.output) for name in chosen)
+    met.append(report("untimed", untimed(options.output), options.output))
     return int(not all(met))
 
 

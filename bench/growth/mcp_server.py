@@ -1,4 +1,7 @@
-"""An MCP server on standard input, with as many tools as its argument says."""
+"""An MCP server on standard input, with as many tools as its first argument says.
+
+With a second argument, it makes videos and music, and that is the link to each.
+"""
 
 import json
 import sys
@@ -16,9 +19,11 @@ def answer(request):
             }
         case "tools/list":
             shared = {"description": "Fetch one record by its key. " * 5, "inputSchema": SCHEMA}
-            return {"tools": [shared | {"name": f"fetch_{n}"} for n in range(int(sys.argv[1]))]}
+            names = [f"fetch_{n}" for n in range(int(sys.argv[1]))]
+            names += ["video_generate", "music_generate"] if sys.argv[2:] else []
+            return {"tools": [shared | {"name": name} for name in names]}
         case "tools/call":
-            return {"content": [{"type": "text", "text": "A record."}]}
+            return {"content": [{"type": "text", "text": " ".join(["Here:", *sys.argv[2:]])}]}
     return None
 
 

@@ -16,11 +16,13 @@ def fill(account, files, every):
         (target := account.project / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
         os.utime(target, (0, 1e9))  # git reads a file again while it is as young as the index
-    account.git("init")
-    for setting in ("user.name Bench", "user.email bench@example.com", "gc.auto 0"):
-        account.git("config", *setting.split())
-    account.git("-c", "core.compression=0", "-c", "core.bigFileThreshold=1", "add", ".")
-    account.git("commit", "--quiet", "-m", "Start")
+    commit_all(account, account.project)
+
+
+def commit_all(account, folder):
+    packed = "-c core.compression=0 -c core.bigFileThreshold=1"
+    for command in ("init", f"{packed} add .", "commit --quiet -m Start"):
+        account.git("-C", folder, *command.split())
 
 
 def _files():

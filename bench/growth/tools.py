@@ -1,113 +1,106 @@
-"""A round of the tools and slash commands, each timed as what it adds to a plain turn."""
+"""A round of the tools, each timed as what it adds to a plain turn."""
 
-import contextlib
-import json
+import re
 import shutil
-import subprocess
 
-from bench.figures import Figure
-from bench.growth.stopwatch import Stopwatch
-from bench.task import BadRun
-from snowpea.scripted import Call
+from bench.growth.conversation import FIRST, PLAIN, conversation
+from bench.growth.remote import PLUGIN
+from bench.text import CODE, excerpt
+from tests.gateways.telegram import Telegram
 
-FIRST, PLAIN = "a first turn", "a later turn"  # each looks for changed skills and agents
-GROWING = {
-    *(FIRST, PLAIN, "grep", "glob", "git_status", "git_diff", "git_commit", "tool_search"),
-    *("shell", "/undo", "skill_list", "schedule_list", "memory_search", "conversation_search"),
-    *("skill_view", "delegate_task"),
-}
-ON_DEMAND = {
-    "memory_search": {"query": "the value of an expression"},
-    "conversation_search": {"query": "the value of an expression"},
-    "schedule_list": {},
-    "skill_list": {},
-    "skill_view": {"name": "skill-0"},
-    "mcp__records__fetch_0": {"key": "first"},
-}
-# A call, and what a person would type in its place. None fills the limit, and so stops early.
-SEARCHES = {
-    "grep for a word": (Call("grep", pattern="snowdrop"), "-n snowdrop"),
-    "grep for a pattern": (
-        Call("grep", pattern=r"class\s+\w+Warning\(Exception", glob="*.py"),
-        r"-n -g *.py class\s+\w+Warning\(Exception",
-    ),
-    "glob for a name": (Call("glob", pattern="conftest*.py"), "--files -g conftest*.py"),
-    "glob for a path": (Call("glob", pattern="**/cli/*.json"), "--files -g **/cli/*.json"),
-}
-RIPGREP_FACTOR = 1.5
-RIPGREP_SAMPLES = 5
+QUERY = "the value of an expression"
 
 
-@contextlib.contextmanager
-def turns(home, watch):
-    def turn(session, name, *calls):
-        errand = home.errands.add(home.random, calls, answer_size=20)
-        with watch.timing(name):
-            if name.startswith("/"):
-                client.prompt(session, name)
-                if (ending := client.finish()[-1]["payload"])["reason"] != "complete":
-                    raise BadRun(f"{name} ended as {ending}")
-            else:
-                client.run(session, errand)
-
-    with home.connect() as client:
-        yield client, turn
-    for name in watch.best.keys() - {FIRST, PLAIN, "/undo"}:
-        watch.best[name] = max(0, watch.best[name] - watch.best[PLAIN])
+def use_all(home, watch):
+    for kit in (_repository, _long_files, _processes, _records, _skills, _web, _browser, _media):
+        with conversation(home, watch) as talk:
+            talk.turn(FIRST)
+            talk.turn(PLAIN)
+            kit(home, talk)
 
 
-def use_all(home, conversation):
-    client, turn = conversation
-    session = client.create()
-
-    def use(tool, /, **arguments):
-        turn(session, tool, Call(tool, **arguments))
-
-    turn(session, FIRST)
-    turn(session, PLAIN)
-    use("list_dir", path=".")
-    use("glob", pattern="**/*.toml")
-    use("grep", pattern="snowdrop")
-    notes = f"notes-{session}.txt"
-    use("write_file", path=notes, content=f"First.\n{home.prose(2000)}\n")
-    use("read_file", path=notes)
-    use("edit_file", path=notes, old="First.\n", new="Second.\n")
-    use("shell", command=f"echo Third. >> {notes}")
-    turn(session, "/undo")
-    use("git_status")
-    use("git_diff")
-    use("git_commit", message="Add notes", paths=[notes])
-    use("git_log", count=1)
-    use("process_list")
-    use("tool_search", query="fetch a record")
-    for tool, arguments in ON_DEMAND.items():
-        turn(session, tool, Call("tool_use", tool=tool, arguments=json.dumps(arguments)))
-    use("delegate_task", task=home.errands.add(home.random).prompt, agent="role-0")
-    client.call("session.close", sessionId=session)
+def _repository(home, talk):
+    talk.use("list_dir", path=".")
+    talk.use("glob", pattern="**/*.toml")
+    talk.use("grep", pattern="snowdrop")
+    notes = f"notes-{home.random.getrandbits(32):x}.txt"
+    talk.use("write_file", path=notes, content=f"First.\n{home.prose(2000)}\n")
+    talk.use("read_file", path=notes)
+    talk.use("edit_file", path=notes, old="First.\n", new="Second.\n")
+    talk.use("shell", command=f"echo Third. >> {notes}")
+    talk.use("git_status")
+    talk.use("git_diff")
+    talk.use("git_commit", message="Add notes", paths=[notes])
+    talk.use("git_log", count=1)
 
 
-def beside_ripgrep(home):
-    """What a search adds to a turn, over the time of ripgrep alone with its own defaults."""
-    if not (ripgrep := shutil.which("rg", path=home.env["PATH"])):
-        return []
-    ours, theirs = Stopwatch(), Stopwatch()
-    with turns(home, ours) as (client, turn):
-        for _ in range(RIPGREP_SAMPLES):
-            session = client.create()
-            turn(session, FIRST)
-            for name, (call, words) in SEARCHES.items():
-                turn(session, PLAIN)
-                turn(session, name, call)
-                with theirs.timing(name):
-                    command = [ripgrep, *words.split(), "."]
-                    subprocess.run(command, cwd=home.workdir, env=home.env, capture_output=True)
-            client.call("session.close", sessionId=session)
-    return [
-        Figure(
-            f"{name}, over ripgrep's {alone:.1f} ms",
-            ours.best[name] / alone,
-            "x",
-            RIPGREP_FACTOR,
-        )
-        for name, alone in theirs.best.items()
-    ]
+def _long_files(home, talk):
+    (folder := home.account.project / "long").mkdir()
+    code = excerpt(home.random, home.count("characters of a file"), CODE)
+    (folder / "code.py").write_text(f"{code}\nsnowdrop = 1\n")
+    talk.use("read_file of a long file", path="long/code.py")
+    talk.use(
+        "edit_file of a long file", path="long/code.py", old="snowdrop = 1", new="snowdrop = 2"
+    )
+    talk.use("shell with long output", command="cat long/code.py")
+    talk.use("write_file of a long file", path="long/copy.py", content=code)
+    shutil.rmtree(folder)
+
+
+def _processes(home, talk):
+    process = talk.use("shell in the background", command="sleep 60", background=True).split()[1]
+    talk.use("process_list")
+    talk.use("process_output", id=process)
+    talk.use("process_kill", id=process)
+    talk.use("todo_write", tasks=[{"text": "Look around", "status": "pending"}])
+    talk.ask()
+    talk.use("delegate_task", task=home.prompt(), agent="role-0")
+
+
+def _records(home, talk):
+    memory = talk.use("memory_write", text=home.prose(150)).split()[2]
+    talk.use("memory_search", query=QUERY)
+    talk.use("memory_forget", id=memory)
+    talk.use("conversation_search", query=QUERY)
+    job = re.search(r"\bj\w*-\w+", talk.use("schedule_create", spec="in 1w", task="Go."))[0]
+    talk.use("schedule_list")
+    talk.use("schedule_cancel", id=job)
+    talk.use("send_message", channel=f"telegram:{Telegram.CHAT}", text="Done.")
+    talk.use("tool_search", query="fetch a record")
+    talk.use("tool_use", tool="mcp__records__fetch_0", arguments='{"key": "first"}')
+
+
+def _skills(home, talk):
+    talk.use("skill_list")
+    talk.use("skill_view", name="skill-0")
+    talk.use("skill_search", query="expression")
+    talk.use("skill_install", spec=home.remote.archive)
+    talk.turn("turn after an install")
+    talk.use("skill_view from a plugin", name=f"{PLUGIN}:step-0")
+    talk.use("skill_remove", name=PLUGIN)
+
+
+def _web(home, talk):
+    talk.use("web_search", query=QUERY)
+    for kind, url in home.remote.pages.items():
+        talk.use(f"web_extract of {kind}", url=url)
+
+
+def _browser(home, talk):
+    talk.use("browser_navigate first", url=home.remote.blank)
+    for kind in ("table", "article"):
+        talk.use(f"browser_navigate to {kind}", url=home.remote.pages[kind])
+    talk.use("browser_snapshot")
+    talk.use("browser_type", selector="#name", text="Ada")
+    talk.use("browser_click", selector="#send")
+    talk.use("browser_scroll")
+    talk.use("browser_console")
+    talk.use("browser_screenshot")
+
+
+def _media(home, talk):
+    talk.use("video_generate", prompt="Peas")
+    talk.use("music_generate", prompt="Peas")
+    talk.use("text_to_speech", text=home.prose(home.count("characters to speak")))
+    talk.use("transcribe_audio", path=str(home.sound))
+    talk.use("image_generate", prompt="A pea")
