@@ -180,9 +180,9 @@ def test_a_prompt_that_is_refused_comes_back_with_its_attachment(sp, ui):
 
 
 def test_a_typed_command_shows_its_output_and_up_recalls_it(ui):
-    ui.turn("!echo $((6 * 7))", "42")
+    ui.turn("!echo $((6000 * 7000))", "42000000")
     ui.press("Up")
-    assert ui.prompt.toPlainText() == "!echo $((6 * 7))"
+    assert ui.prompt.toPlainText() == "!echo $((6000 * 7000))"
 
 
 def test_subagents_show_as_a_tree_and_open_their_sessions(sp, ui):
