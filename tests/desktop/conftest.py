@@ -1,5 +1,4 @@
 import asyncio
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -21,13 +20,6 @@ def qt_loop(qapp):
     with ThreadPoolExecutor() as threads:
         loop.set_default_executor(threads)
         yield loop
-
-
-@pytest.fixture
-def hold():
-    """Keeps a reply back until it is set."""
-    yield (event := threading.Event())
-    event.set()
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 import contextlib
 import os
-import threading
 
 import pytest
 
@@ -12,13 +11,6 @@ from tests.tui.driver import Ui
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
-
-
-@pytest.fixture
-def hold():
-    """Keeps a reply back until it is set."""
-    yield (event := threading.Event())
-    event.set()
 
 
 @pytest.fixture
