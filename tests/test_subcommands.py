@@ -138,3 +138,10 @@ def test_a_piped_key_loses_its_bom_and_must_be_one_line_of_text(sp, tmp_path):
     assert "line break" in set_up(b"# mine\nsk-other").stderr
     stored = json.loads((sp.home / "credentials.json").read_text())
     assert stored["openai"]["token"] == "sk-saved-by-notepad"
+
+
+@pytest.mark.parametrize("command", ["tools list", "job schedule --in 1h --task go"])
+def test_a_deleted_directory_is_not_blamed_on_the_daemon(sp, command):
+    (gone := sp.project / "gone").mkdir()
+    done = sp.run(*command.split(), cwd=gone, preexec_fn=lambda: os.rmdir(gone))
+    assert (done.returncode, "no longer exists" in done.stderr) == (2, True)

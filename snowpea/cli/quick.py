@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import json
 import os
 
 from snowpea.cli import exits
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.options import Parser
-from snowpea.cli.terminal import RED, complain, stdout
+from snowpea.cli.status import read_status, show_status
+from snowpea.cli.terminal import complain, print_json, stdout
 from snowpea.client.connection import DaemonError
-from snowpea.client.launch import attach, find
+from snowpea.client.launch import attach
 from snowpea.config.home import Home
 from snowpea.config.text import one_line
 
@@ -18,18 +18,10 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from snowpea.client.connection import Json
-
-MAX_REASONS = 20  # of each kind
-
-
-def print_json(value: object) -> None:
-    stdout.line(json.dumps(value, indent=2))
-
 
 def list_tools(options: Namespace) -> int:
     """List the tools that the model can call."""
-    here = {"workdir": os.getcwd(), "env": dict(os.environ)}
+    here = {"workdir": absolute_directory("."), "env": dict(os.environ)}
     tools = attach(Home(options.home)).call("tool.list", **here)["tools"]
     if options.json:
         print_json(tools)
@@ -49,9 +41,8 @@ def list_tools(options: Namespace) -> int:
 
 def list_commands(options: Namespace) -> int:
     """List the slash commands."""
-    commands = attach(Home(options.home)).call("command.list", workdir=absolute_directory("."))[
-        "commands"
-    ]
+    workdir = absolute_directory(".")
+    commands = attach(Home(options.home)).call("command.list", workdir=workdir)["commands"]
     if options.json:
         print_json(commands)
     else:
@@ -69,67 +60,6 @@ def daemon_status(options: Namespace) -> int:
     (print_json if options.json else show_status)(status)
     is_well = status["running"] and not status["failedParts"]
     return exits.FAILED if options.check and not is_well else exits.OK
-
-
-def read_status(home: Home) -> Json:
-    if (connection := find(home)) is None:
-        return {"running": False, "home": home.path}
-    try:
-        return {
-            "running": True,
-            **connection.call("system.info"),
-            **connection.call("system.workers"),
-        }
-    finally:
-        connection.close()
-
-
-def show_status(status: Json, table: list[tuple[str, ...]] | None = None) -> None:
-    """`table` takes the place of the keep-alive reasons."""
-    if not status["running"]:
-        stdout.line(f"No daemon is running for {status['home']}.")
-        return
-    stdout.line(f"snowpea {status['version']}, pid {status['pid']}, port {status['port']}")
-    stdout.line(f"Home: {status['home']}")
-    stdout.line(f"Up since {_minute(status['startedAt'])}; {status['lifecycle']['summary']}")
-    if status["restartRequired"]:
-        stdout.line("snowpea has been reinstalled since; run `snowpea daemon restart`.", RED)
-    for part, cause in status["failedParts"].items():
-        stdout.line(f"Failed: {part}: {cause}", RED)
-    if rows := table or _reasons_table(status["lifecycle"]["keepAlive"]):
-        stdout.line()
-        stdout.table(rows)
-    stdout.line()
-    stdout.line(f"At most {status['maxWorkers']} turns at once; {status['queuedTurns']} queued")
-    header = ("WORKER PID", "SESSION", "STATE", "CPU", "CPU TIME", "MEMORY")
-    stdout.table([header, *map(_worker_row, status["workers"])])
-
-
-def _reasons_table(reasons: list[Json]) -> list[tuple[str, ...]]:
-    rows: list[tuple[str, ...]] = []
-    for kind in dict.fromkeys(row["kind"] for row in reasons):
-        its = [row for row in reasons if row["kind"] == kind]
-        rows += [
-            (kind, row["id"], _minute(row["since"]), row["label"]) for row in its[:MAX_REASONS]
-        ]
-        if len(its) > MAX_REASONS:
-            rows.append((kind, "…", "", f"and {len(its) - MAX_REASONS:,} more"))
-    return [("KEPT ALIVE BY", "ID", "SINCE", "LABEL"), *rows] if rows else []
-
-
-def _worker_row(worker: Json) -> tuple[str, ...]:
-    return (
-        str(worker["pid"]),
-        worker["sessionId"] or "-",
-        worker["state"],
-        f"{worker['cpuPercent']:.0f}%",
-        f"{worker['cpuSeconds']:.2f} s",
-        f"{worker['memoryBytes'] / 2**20:.1f} MiB",
-    )
-
-
-def _minute(iso_time: str) -> str:
-    return f"{iso_time[:10]} {iso_time[11:16]} UTC"
 
 
 QUICK_COMMANDS = {

@@ -1,5 +1,6 @@
 """The standard streams. Text from models and tools is shown, never obeyed."""
 
+import json
 import os
 import select
 
@@ -73,3 +74,7 @@ def complain(message: str, style: str = RED) -> None:
     stderr.end_line()
     stderr.line(f"snowpea: {message}", style)
     stderr.flush()
+
+
+def print_json(value: object) -> None:
+    stdout.line(json.dumps(value, indent=2))

@@ -5,7 +5,7 @@ import json
 import time
 from typing import Any, NoReturn
 
-from snowpea.cli.quick import read_status, show_status
+from snowpea.cli.status import read_status, show_status
 from snowpea.cli.terminal import stdout
 from snowpea.client.launch import find
 from snowpea.config.home import Home

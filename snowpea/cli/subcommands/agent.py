@@ -3,11 +3,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from snowpea.cli.inputs import absolute_directory
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
 from snowpea.cli.subcommands.gateway import ModeOption, warn_about_chats
-from snowpea.cli.terminal import stdout
+from snowpea.cli.terminal import print_json, stdout
 from snowpea.config.channels import parse_channel
 from snowpea.config.home import Home
 

@@ -1,8 +1,7 @@
 from snowpea.cli.inputs import absolute_directory
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import HomeOption, JsonOption, Workdir
-from snowpea.cli.terminal import YELLOW, complain, stdout
+from snowpea.cli.terminal import YELLOW, complain, print_json, stdout
 from snowpea.config.home import Home
 from snowpea.config.text import one_line
 

@@ -6,8 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from snowpea.cli.options import HOME_HELP
-from snowpea.cli.quick import print_json
-from snowpea.cli.terminal import stdout
+from snowpea.cli.terminal import print_json, stdout
 
 Command = Callable[..., int | None]
 

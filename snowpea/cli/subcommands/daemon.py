@@ -6,9 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from snowpea.cli import exits
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
-from snowpea.cli.terminal import YELLOW, complain, stdout
+from snowpea.cli.terminal import YELLOW, complain, print_json, stdout
 from snowpea.client.launch import POLL_SEC, attach, find, is_running
 from snowpea.config.home import Home
 

@@ -3,9 +3,8 @@ import textwrap
 
 from snowpea.cli import exits
 from snowpea.cli.inputs import absolute_directory
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.common import HomeOption, JsonOption, Workdir
-from snowpea.cli.terminal import DIM, GREEN, RED, YELLOW, stdout
+from snowpea.cli.terminal import DIM, GREEN, RED, YELLOW, print_json, stdout
 from snowpea.config.home import Home
 
 STYLES = {"ok": GREEN, "warning": YELLOW, "problem": RED, "skipped": DIM}

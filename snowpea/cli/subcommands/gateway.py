@@ -10,10 +10,9 @@ from cyclopts import Parameter
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.keyboard import given_secret
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call, connected
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
-from snowpea.cli.terminal import BOLD, YELLOW, complain, stderr, stdout
+from snowpea.cli.terminal import BOLD, YELLOW, complain, print_json, stderr, stdout
 from snowpea.config.channels import parse_platform
 from snowpea.config.home import Home
 from snowpea.config.rules import Mode

@@ -6,11 +6,10 @@ from cyclopts import Parameter
 from snowpea.cli import exits
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.keyboard import can_ask, confirm
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call, call_with_keys
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, not_empty, report
 from snowpea.cli.subcommands.job_options import JobOptions
-from snowpea.cli.terminal import YELLOW, complain, stdout
+from snowpea.cli.terminal import YELLOW, complain, print_json, stdout
 from snowpea.client.connection import DaemonError
 from snowpea.client.launch import attach
 from snowpea.config.home import Home

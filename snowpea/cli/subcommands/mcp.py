@@ -11,9 +11,8 @@ from snowpea.cli import exits
 from snowpea.cli.inputs import absolute_directory, environment
 from snowpea.cli.keyboard import given_secret
 from snowpea.cli.options import HOME_HELP, named
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.common import Command
-from snowpea.cli.terminal import stdout
+from snowpea.cli.terminal import print_json, stdout
 from snowpea.client.launch import attach
 from snowpea.config.home import Home
 from snowpea.rpc.mcp import verbs

@@ -5,7 +5,6 @@ from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import (
     Command,
@@ -15,7 +14,7 @@ from snowpea.cli.subcommands.common import (
     not_empty,
     report,
 )
-from snowpea.cli.terminal import stdout
+from snowpea.cli.terminal import print_json, stdout
 from snowpea.config.home import Home
 from snowpea.config.text import one_line
 

@@ -5,10 +5,9 @@ from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, Workdir
-from snowpea.cli.terminal import stdout
+from snowpea.cli.terminal import print_json, stdout
 from snowpea.config.home import Home
 
 

@@ -2,12 +2,11 @@ from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from snowpea.cli.quick import print_json
 from snowpea.cli.setup.provider import Key, NoTest
 from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call, call_with_keys
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
-from snowpea.cli.terminal import YELLOW, complain, stdout
+from snowpea.cli.terminal import YELLOW, complain, print_json, stdout
 from snowpea.config.home import Home
 
 

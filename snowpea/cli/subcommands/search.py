@@ -3,10 +3,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from snowpea.cli import exits
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call_with_keys
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption
-from snowpea.cli.terminal import BOLD, complain, stdout
+from snowpea.cli.terminal import BOLD, complain, print_json, stdout
 from snowpea.client.connection import DaemonError
 from snowpea.config.home import Home
 from snowpea.config.text import one_line

@@ -7,9 +7,8 @@ from snowpea.cli.entry import run_options
 from snowpea.cli.exits import UsageError
 from snowpea.cli.headless import latest_session
 from snowpea.cli.inputs import absolute_directory
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
-from snowpea.cli.terminal import DIM, stdout
+from snowpea.cli.terminal import DIM, print_json, stdout
 from snowpea.client.connection import Connection
 from snowpea.client.launch import attach
 from snowpea.config.home import Home

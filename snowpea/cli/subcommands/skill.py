@@ -6,10 +6,9 @@ from cyclopts import Parameter
 from snowpea.cli import exits
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.keyboard import confirm
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import connected
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
-from snowpea.cli.terminal import YELLOW, complain, stderr, stdout
+from snowpea.cli.terminal import YELLOW, complain, print_json, stderr, stdout
 from snowpea.client.connection import DaemonError
 from snowpea.config.home import Home
 from snowpea.config.text import one_line

@@ -7,9 +7,8 @@ from snowpea.cli import exits
 from snowpea.cli.asking import show_trust_requests
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.keyboard import confirm
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.common import HomeOption, JsonOption, Workdir
-from snowpea.cli.terminal import stdout
+from snowpea.cli.terminal import print_json, stdout
 from snowpea.client.launch import attach
 from snowpea.config.home import Home
 

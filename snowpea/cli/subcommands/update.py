@@ -6,11 +6,11 @@ import msgspec
 from cyclopts import Parameter
 
 from snowpea.cli import exits
-from snowpea.cli.quick import print_json, read_status
+from snowpea.cli.status import read_status
 from snowpea.cli.subcommands.common import HomeOption, JsonOption
 from snowpea.cli.subcommands.daemon import Drain
 from snowpea.cli.subcommands.upgrade import UpgradeFailed, upgrade
-from snowpea.cli.terminal import complain, stdout
+from snowpea.cli.terminal import complain, print_json, stdout
 from snowpea.client.launch import is_running
 from snowpea.config import releases
 from snowpea.config.build import cli_command

@@ -4,10 +4,9 @@ from typing import Annotated, Any, Literal
 from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
-from snowpea.cli.quick import print_json
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import HomeOption, JsonOption
-from snowpea.cli.terminal import DIM, stdout
+from snowpea.cli.terminal import DIM, print_json, stdout
 from snowpea.config.home import Home
 
 ROWS_SHOWN = 10
