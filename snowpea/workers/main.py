@@ -15,7 +15,7 @@ from snowpea.rpc import pipe
 from snowpea.rpc.link import Link
 from snowpea.workers.session import SessionWorker
 
-NICENESS = 10  # the supervisor must stay quick however busy the workers are
+NICENESS = 13  # so that the supervisor outweighs dozens of busy workers
 
 
 def main(home_path: str) -> NoReturn:

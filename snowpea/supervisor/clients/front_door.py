@@ -11,6 +11,7 @@ import trio
 from wsproto.utilities import ProtocolError
 
 from snowpea import PROTOCOL_VERSION, __version__
+from snowpea.rpc.link import read_size
 from snowpea.supervisor.clients.connection import Connection
 from snowpea.supervisor.clients.outbox import Overflow
 from snowpea.supervisor.clients.websocket import Closed, WebSocket
@@ -118,7 +119,7 @@ async def _read_head(stream: trio.SocketStream) -> tuple[h11.Request | None, byt
     head = b""
     with contextlib.suppress(h11.RemoteProtocolError):
         while (event := parser.next_event()) is h11.NEED_DATA:
-            data = await stream.receive_some()
+            data = await stream.receive_some(read_size(stream.socket.fileno()))
             parser.receive_data(data)
             head += data
         if isinstance(event, h11.Request):

@@ -12,8 +12,8 @@ from wsproto.frame_protocol import CloseReason
 from wsproto.utilities import RemoteProtocolError
 
 from snowpea.config.limits import MAX_FRAME_BYTES
+from snowpea.rpc.link import read_size
 
-BYTES_IN_ONE_READ = 2**16
 BYTES_BEFORE_HELLO = 2**16
 
 
@@ -71,7 +71,9 @@ class WebSocket:
         await self._send(events.Ping())
 
     async def _read(self) -> None:
-        size = BYTES_IN_ONE_READ if self._allowance is None else self._allowance
+        size = read_size(self._stream.socket.fileno())
+        if self._allowance is not None:
+            size = min(size, self._allowance)
         if size <= 0 or not (received := await self._stream.receive_some(size)):
             raise Closed
         if self._allowance is not None:
