@@ -75,7 +75,7 @@ class ImmediateDatabase:
     def write(self, statement, *arguments):
         statement(self.connection, *arguments)
 
-    def after_commit(self, action, size=0):
+    def after_commit(self, action, size, is_urgent):
         action()
 
 

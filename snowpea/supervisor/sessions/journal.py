@@ -46,7 +46,8 @@ class Journal:
         if event.is_delta:
             self._deltas.append(event)
         self.database.write(events.insert, self.key, event)
-        self.database.after_commit(partial(self._publish, event), len(payload))
+        publish = partial(self._publish, event)
+        self.database.after_commit(publish, len(payload), is_urgent=not event.is_delta)
 
     def _merge_deltas(self) -> None:
         if len(self._deltas) > 1:

@@ -25,6 +25,7 @@ Arguments = TypeVarTuple("Arguments")
 
 BACKLOG_BYTES = 8 * 2**20
 RESERVE_BYTES = 4 * 2**20
+GATHER_SEC = 0.002  # between commits of streamed text alone
 RETRY_SEC = 0.2
 ROOM_CHECK_SEC = 1
 PAGES_RELEASED_AT_ONCE = 200
@@ -46,6 +47,7 @@ class Database:
         self._afterwards: list[Callable[[], None]] = []
         self._backlog = 0
         self._has_work = trio.Event()
+        self._is_urgent = trio.Event()
         self._ran_out = trio.Event()
         self._busy = False
         self._must_sync = False
@@ -58,8 +60,12 @@ class Database:
         self._writes.append((statement, arguments))
         self._has_work.set()
 
-    def after_commit(self, action: Callable[[], None], size: int = 0) -> None:
+    def after_commit(
+        self, action: Callable[[], None], size: int = 0, *, is_urgent: bool = True
+    ) -> None:
         """Run `action` once all writes so far, `size` more bytes of them, are committed."""
+        if is_urgent:
+            self._is_urgent.set()
         self._afterwards.append(action)
         self._backlog += size
         self._has_work.set()
@@ -106,7 +112,11 @@ class Database:
             nursery.start_soon(self._keep_reserve)
             while True:
                 await self._has_work.wait()
+                was_urgent = self._is_urgent.is_set()
                 await self._commit_waiting()
+                if not was_urgent:  # else a commit for each delta would take the workers' core
+                    with trio.move_on_after(GATHER_SEC):
+                        await self._is_urgent.wait()
 
     def close(self) -> None:
         self._reader.close()
@@ -117,7 +127,7 @@ class Database:
     async def _commit_waiting(self) -> None:
         writes, actions = self._writes, self._afterwards
         self._writes, self._afterwards, self._backlog = [], [], 0
-        self._has_work, self._busy = trio.Event(), True
+        self._has_work, self._is_urgent, self._busy = trio.Event(), trio.Event(), True
         sync, self._must_sync = self._must_sync, False
         while writes and not await self._try_commit(writes, sync):
             self._is_stuck = True
