@@ -1,4 +1,5 @@
 import json
+import os
 import threading
 
 import pytest
@@ -232,3 +233,30 @@ def test_creating_a_definition_replaces_no_file_and_stays_in_its_folder(sp):
     for name, cause in (("audits-sql-queries", "File exists"), ("../x", "cannot name an agent")):
         with pytest.raises(DaemonError, match=cause):
             client.call("agent.create", description="again", name=name)
+
+
+def test_a_client_cannot_spawn_without_end(sp):
+    sp.settings(agents={"maxPerTurn": 2, "max_concurrent": 1})
+    cast(sp.model, wait=[Reply("1", hold=threading.Event())])
+    session = sp.session()
+    for _ in range(2):
+        session.call("agent.spawn", task="wait")
+    with pytest.raises(DaemonError, match=r"2 unfinished subagents \(agents.maxPerTurn\)"):
+        session.call("agent.spawn", task="wait")
+
+
+def test_a_refusal_may_name_a_file_whose_name_is_not_utf8(sp):
+    (folder := sp.project / ".snowpea/agents").mkdir(parents=True)
+    (folder / os.fsdecode(b"caf\xe9.md")).write_text("Make coffee.")
+    cast(sp.model, go=[delegate("brew", agent="caf")])
+    events = sp.session().turn()
+    assert reason_of(events) == "complete"
+    assert "agents/caf?.md" in payloads(events, "tool.result")[0]["error"]
+
+
+def test_agents_are_listed_beside_a_file_whose_name_is_not_utf8(sp):
+    (folder := sp.project / ".snowpea/agents").mkdir(parents=True)
+    (folder / os.fsdecode(b"caf\xe9.md")).write_text("---\nname: barista\n---\nMake coffee.")
+    listed = sp.session().call("agent.list")
+    assert "explore" in [row["name"] for row in listed["agents"]]
+    assert "caf?.md" in listed["notices"][0]

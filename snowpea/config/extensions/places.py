@@ -144,6 +144,8 @@ def load_all(
 
 @functools.lru_cache(maxsize=CACHED_FILES)
 def _read_once(read: Callable[..., Any], place: Place, path: str, name: str, stamp: object) -> Any:
+    if path.encode(errors="replace").decode() != path:
+        raise ConfigError(f"{path}: its name is not valid UTF-8")
     place.check_link(path)
     return read(place, path, name)
 

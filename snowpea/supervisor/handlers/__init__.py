@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
-from snowpea.config.errors import ConfigError
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import table
 from snowpea.rpc.methods.base import Method, handlers_in
@@ -43,12 +42,8 @@ async def dispatch(
         raise RpcError("invalid_params", str(error)[:1000]) from None
     try:
         return await handler_of(found)(daemon, caller, decoded)
-    except RpcError:
-        raise
-    except ConfigError as error:
-        raise RpcError("invalid_params", str(error).encode(errors="replace").decode()) from None
     except Exception as error:
-        raise daemon.internal_error(error) from None
+        raise daemon.turns.failure_of(error) from None
 
 
 def _may_call(caller: "Peer | Session | None", method: type[Method[Any]]) -> bool:

@@ -56,6 +56,9 @@ async def on_spawn(daemon: "Daemon", peer: "Peer", params: methods.Spawn) -> met
     session = followed(daemon, peer, meant.id)
     if session.child:
         raise RpcError("invalid_params", "that session is a subagent; spawn from its root")
+    if len(session.children) >= (most := daemon.settings.agents.max_per_turn):
+        message = f"the session has {most} unfinished subagents (agents.maxPerTurn)"
+        raise RpcError("overloaded", message)
     await daemon.require_room()
     task = masked(daemon, session, peer, params.task)
     turn = Turn(new_id("t"), "", peer, session.visits[peer])  # gives the terms, and never runs
