@@ -1,7 +1,4 @@
-import os
-import signal
-
-from tests.harness import alive, wait_until
+from tests.harness import wait_until
 
 
 def rows(client):
@@ -23,11 +20,6 @@ def event(client, kind):
     while (params := client.expect("gateway.event")["params"])["kind"] != kind:
         pass
     return params["payload"]
-
-
-def kill_daemon(sp):
-    os.kill(pid := sp.daemon_pid(), signal.SIGKILL)
-    wait_until(lambda: not alive(pid))
 
 
 def prompts(sp):

@@ -5,7 +5,7 @@ import time
 
 from snowpea.scripted import Call, Failure, Reply
 from snowpea.supervisor.gateways.chat import MAX_UNANSWERED
-from tests.gateways.helpers import connected, event, kill_daemon, prompts
+from tests.gateways.helpers import connected, event, prompts
 from tests.harness import wait_until
 
 TOUCH = Reply(calls=[Call("shell", command="touch made")])
@@ -137,7 +137,7 @@ def test_a_turn_cut_off_by_a_kill_is_reported_and_not_run_again(sp, telegram):
     connected(sp)
     telegram.say("deploy")
     wait_until(lambda: sp.model.requests)
-    kill_daemon(sp)
+    sp.kill_daemon()
     connected(sp)
     telegram.expect("have not run it again")
     assert prompts(sp) == ["deploy"]
@@ -151,7 +151,7 @@ def test_an_answer_outlasts_an_outage_and_a_restart(sp, telegram):
     telegram.outage = 502
     hold.set()
     wait_until(lambda: sum(path.endswith("sendMessage") for path in telegram.calls) > 1)
-    kill_daemon(sp)
+    sp.kill_daemon()
     telegram.outage = None
     connected(sp)
     telegram.expect("the answer")

@@ -2,7 +2,7 @@ import pytest
 
 from snowpea.client.connection import DaemonError
 from snowpea.scripted import Call, Reply
-from tests.gateways.helpers import connected, kill_daemon, rows
+from tests.gateways.helpers import connected, rows
 from tests.harness import alive, wait_until
 
 REMEMBER = Call("tool_use", tool="memory_write", arguments={"text": "The pager code is 4711"})
@@ -20,7 +20,7 @@ def test_a_named_agent_keeps_its_role_session_and_memory_through_a_kill(sp, tele
     telegram.expect("noted")
     assert b"You watch the servers." in sp.model.requests[0].body
 
-    kill_daemon(sp)
+    sp.kill_daemon()
     client = connected(sp)
     [row] = named(client)
     assert (row["sessionId"], row["namespace"]) == (made["sessionId"], "agent:ops")

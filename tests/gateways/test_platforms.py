@@ -3,7 +3,7 @@
 import re
 
 from snowpea.scripted import Call, Reply
-from tests.gateways.helpers import connected, event, fault, kill_daemon, prompts, rows, stored_bytes
+from tests.gateways.helpers import connected, event, fault, prompts, rows, stored_bytes
 from tests.harness import wait_until
 
 LONG = "Intro 🌱\n```c\n" + "if (a < b && b < c) 🌱 x <<= 1;\n" * 190 + "```\nThe end."
@@ -62,7 +62,7 @@ def test_after_a_kill_nothing_runs_twice_and_what_is_old_needs_a_yes(sp, app):
     first = app.say("first", age=500)
     event(client, "answered")
     client.call("settings.set", patch={"gateway": {"confirmAfterSec": 60}})
-    kill_daemon(sp)
+    sp.kill_daemon()
     app.say("wipe it", age=400)
     app.say("still wanted", age=300)
     connected(sp)

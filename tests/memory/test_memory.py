@@ -1,13 +1,11 @@
 import json
-import os
-import signal
 import threading
 
 import pytest
 
 from snowpea.client.connection import DaemonError
 from snowpea.scripted import Call, Reply
-from tests.harness import alive, payloads, wait_until
+from tests.harness import payloads, wait_until
 
 
 def texts(entries):
@@ -21,8 +19,7 @@ def other_project(sp):
 
 def test_a_memory_outlasts_a_killed_daemon_and_opens_the_next_session(sp, model):
     assert sp.session("accept").tool("memory_write", text="Deploy with make ship.")["ok"]
-    os.kill(pid := sp.daemon_pid(), signal.SIGKILL)
-    wait_until(lambda: not alive(pid))
+    sp.kill_daemon()
     model.script(Reply("ok"))
     assert sp.run("-c", "hello").returncode == 0
     assert "- (project) Deploy with make ship." in "".join(model.requests[-1].user_texts)

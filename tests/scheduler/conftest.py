@@ -1,5 +1,3 @@
-import os
-import signal
 import subprocess
 import sys
 from datetime import datetime
@@ -7,7 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from snowpea.client.launch import is_running
 from snowpea.config.home import MARKER_VARIABLE, Home
 from snowpea.scripted import Reply
 from tests.harness import wait_until
@@ -50,10 +47,6 @@ class Jobs:
 
     def log(self):
         return (self.sp.home / "logs/jobs.log").read_text()
-
-    def kill_daemon(self):
-        os.kill(self.sp.daemon_pid(), signal.SIGKILL)
-        wait_until(lambda: not is_running(Home(str(self.sp.home))))
 
 
 class Clock:

@@ -54,7 +54,7 @@ def test_an_undelivered_report_is_sent_again_without_running_again(sp, jobs, clo
     assert (run["status"], run["delivery"]) == ("ok", "pending")
     assert "502" in run["deliveryError"]
     assert Telegram.TOKEN not in run["deliveryError"]
-    jobs.kill_daemon()
+    sp.kill_daemon()
     telegram.outage = None
     clock.start_daemon("2031-01-15T08:02Z")
     telegram.expect("all is well")

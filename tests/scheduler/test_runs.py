@@ -88,7 +88,7 @@ def test_cancelling_stops_the_run_and_deleting_forgets_the_job(sp, jobs):
     assert jobs.call("session.list")["sessions"] == []
     assert [row["state"] for row in jobs.call("schedule.list")["jobs"]] == ["cancelled"]
     jobs.call("job.delete", jobId=job)
-    jobs.kill_daemon()
+    sp.kill_daemon()
     assert jobs.call("job.list")["jobs"] == jobs.call("job.runs")["runs"] == []
 
 
@@ -98,7 +98,7 @@ def test_a_job_survives_a_kill_with_all_that_it_keeps(sp, jobs):
     job = jobs.schedule("0 9 * * 1", f"use {key}", backend=ssh, deny=["^rm"], timeoutSec=9)
     before = jobs.get(job)
     assert json.loads(before["backend"][3:]) == {"host": "127.0.0.1", "user": "me"}
-    jobs.kill_daemon()
+    sp.kill_daemon()
     stored = b"".join(path.read_bytes() for path in sp.home.glob("state.db*"))
     assert b"hunter2" not in stored
     assert key.encode() not in stored

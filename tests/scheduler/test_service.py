@@ -104,7 +104,7 @@ def test_the_service_mends_a_crash_and_never_undoes_a_stop(sp, jobs):
     service(sp, "install")
     with booted(sp):
         jobs.schedule()
-        jobs.kill_daemon()
+        sp.kill_daemon()
         wait_until(lambda: is_running(home))
         sp.run("daemon", "stop")
         time.sleep(LOOK_SEC + 0.5)  # there is no condition for something that must not happen

@@ -16,7 +16,7 @@ def test_a_restart_catches_up_what_is_due_and_nothing_else(sp, jobs, clock):
     clock.start_daemon("2031-01-15T08:00+09:00")
     seoul = jobs.schedule("every day at 9am", env=sp.env | {"TZ": "Asia/Seoul"})
     paris = jobs.schedule("every day at 9am", timeZone="Europe/Paris")
-    jobs.kill_daemon()
+    sp.kill_daemon()
     clock.start_daemon("2031-01-15T09:20+09:00")
     assert outcomes(jobs.ended(seoul)) == [("01-15T00:00", "ok")]
     assert jobs.get(seoul)["nextRunAt"] == "2031-01-16T00:00:00.000Z"
@@ -63,7 +63,7 @@ def test_a_slot_does_not_fire_again_after_a_kill_or_when_the_clock_goes_back(sp,
     job = jobs.schedule("daily at 9", timeZone="UTC")
     clock.set("2031-01-15T09:00Z")
     wait_until(lambda: sp.model.requests)
-    jobs.kill_daemon()
+    sp.kill_daemon()
     clock.start_daemon("2031-01-15T08:59Z")
     [run] = jobs.ended(job)
     assert (run["status"], bool(run["sessionId"])) == ("interrupted", True)
