@@ -1,6 +1,7 @@
 """Starting, watching and stopping the daemon."""
 
 import json
+import logging
 import os
 import shutil
 import stat
@@ -11,6 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 import apsw
 import psutil
 import pytest
+import trio
+from trio.testing import MockClock, wait_all_tasks_blocked
 
 from snowpea.client.connection import DaemonError
 from snowpea.config.masking import MASK
@@ -287,14 +290,24 @@ def test_a_bad_subcommand_exits_2(sp, arguments):
 
 
 @pytest.mark.parametrize("secret", ["7:dummy-token", 'a "pass" word\\', "geheimes-Paßwort"])
-def test_the_log_masks_a_secret_in_a_field_or_an_exception(tmp_path, secret):
-    log = Log(str(tmp_path / "log"), lambda: [secret])
-    log.info("asked", urls=[f"/bot{secret}/getMe"])
-    log.error("failed", exc_info=OSError(f"no answer from /bot{secret}/getMe"))
+def test_the_log_masks_a_secret_in_fields_exceptions_and_what_libraries_say(tmp_path, secret):
+    log, url = Log(str(tmp_path / "log"), lambda: [secret]), f"/bot{secret}/getMe"
+
+    async def main():
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(log.run)
+            await wait_all_tasks_blocked()
+            log.info("asked", urls=[url])
+            log.error("failed", exc_info=OSError(url))
+            await trio.to_thread.run_sync(logging.getLogger("http").warning, "GET %s", url)
+            nursery.cancel_scope.cancel()
+
+    trio.run(main, clock=MockClock())
     log.write()
-    asked, failed = map(json.loads, (tmp_path / "log").read_text().splitlines())
-    assert asked["urls"] == [f"/bot{MASK}/getMe"]
-    assert failed["exception"] == f"OSError: no answer from /bot{MASK}/getMe"
+    asked, failed, library = map(json.loads, (tmp_path / "log").read_text().splitlines())
+    shown = f"/bot{MASK}/getMe"
+    assert (asked["urls"], failed["exception"]) == ([shown], f"OSError: {shown}")
+    assert (library["library"], library["event"]) == ("http", f"GET {shown}")
 
 
 def test_logs_prints_the_end_and_follows_through_a_rotation(sp):

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import logging
 import os
 import sys
 from collections import deque
@@ -33,11 +34,15 @@ class Log:
         self._add("error", event, fields)
 
     async def run(self) -> None:
-        while True:
-            await self._has_records.wait()
-            await trio.sleep(DELAY_SEC)
-            self._has_records = trio.Event()
-            await trio.to_thread.run_sync(self.write)
+        logging.root.addHandler(libraries := _LibraryRecords(self))
+        try:
+            while True:
+                await self._has_records.wait()
+                await trio.sleep(DELAY_SEC)
+                self._has_records = trio.Event()
+                await trio.to_thread.run_sync(self.write)
+        finally:
+            logging.root.removeHandler(libraries)
 
     def write(self) -> None:
         # structlog would load rich, megabytes of it, for a console that a daemon does not have.
@@ -62,6 +67,19 @@ class Log:
     def _add(self, level: str, event: str, fields: dict[str, Any]) -> None:
         self._records.append((level, event, now_ms(), fields))
         self._has_records.set()
+
+
+class _LibraryRecords(logging.Handler):
+    """Without a handler they would reach the file through stderr, unmasked."""
+
+    def __init__(self, log: Log) -> None:
+        super().__init__(logging.WARNING)
+        self._log = log
+        self._loop = trio.lowlevel.current_trio_token()  # any thread may log
+
+    def emit(self, record: logging.LogRecord) -> None:
+        text = self.format(record)
+        self._loop.run_sync_soon(lambda: self._log.error(text, library=record.name))
 
 
 def append_rotating(path: str, data: bytes) -> None:
