@@ -12,7 +12,7 @@ import time
 
 from snowpea.cli import exits, inputs
 from snowpea.cli.outcome import Outcome
-from snowpea.cli.terminal import YELLOW, OutputClosed, complain, stdout
+from snowpea.cli.terminal import YELLOW, OutputClosed, complain, stderr, stdout
 from snowpea.client.connection import Connection, DaemonError
 from snowpea.client.launch import PATIENCE_SEC, attach
 from snowpea.config.home import Home
@@ -20,6 +20,7 @@ from snowpea.config.home import Home
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
+    from collections.abc import Callable
 
     from snowpea.cli.asking import Asker
     from snowpea.client.connection import Json
@@ -53,7 +54,7 @@ class HeadlessRun:
 
     def run(self) -> int:
         try:
-            _catch_signals()
+            _on_signals(_interrupt)
             self._start()
             self._follow(self._deadline and self._deadline + GRACE_SEC)
             self._mention_stdin()
@@ -126,7 +127,7 @@ class HeadlessRun:
 
     def _resume(self, connection: Connection, terms: Json) -> Json:
         options = self._options
-        session_id = options.resume or latest_session(connection, options.cwd or ".")
+        session_id = options.resume or inputs.latest_session(connection, options.cwd or ".")
         resumed: Json = connection.call(
             "session.resume", sessionId=session_id, replay=False, **terms
         )
@@ -156,8 +157,7 @@ class HeadlessRun:
                 self._wait(connection, deadline, watch_output)
 
     def _wait(self, connection: Connection, deadline: float | None, watch_output: bool) -> None:
-        if self._prose:
-            self._prose.flush()
+        stderr.flush()
         stdout.flush()
         socket = connection.websocket.fileno()
         seconds = deadline and max(0, deadline - time.monotonic())
@@ -213,7 +213,7 @@ class HeadlessRun:
 
     def _close(self) -> None:
         """If any of this fails, the daemon does the same when the connection goes."""
-        _catch_signals(signal.SIG_DFL)
+        _on_signals(signal.SIG_DFL)
         connection, session_id = self._connection, self._outcome.session_id
         if connection and session_id:
             with contextlib.suppress(DaemonError, OSError, ValueError):
@@ -231,21 +231,14 @@ class HeadlessRun:
             complain("standard input is not read; to send it, use -c - or --attach -", YELLOW)
 
 
-def latest_session(connection: Connection, directory: str) -> str:
-    workdir = inputs.absolute_directory(directory)
-    listed = connection.call("session.list", includeClosed=True, workdir=workdir, latest=True)
-    if not listed["sessions"]:
-        raise exits.UsageError(f"there is no session in {workdir} to continue")
-    return str(listed["sessions"][0]["sessionId"])
+def _interrupt(number: int, _: object) -> None:
+    raise Signalled(number)
 
 
-def _catch_signals(handler: signal.Handlers | None = None) -> None:
-    def interrupt(number: int, _: object) -> None:
-        raise Signalled(number)
-
+def _on_signals(handler: Callable[[int, object], None] | signal.Handlers) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
-            signal.signal(number, interrupt if handler is None else handler)
+            signal.signal(number, handler)
 
 
 def _is_pipe(descriptor: int) -> bool:

@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from argparse import Namespace
 
-    from snowpea.client.connection import Json
+    from snowpea.client.connection import Connection, Json
 
 MAX_SCHEMA_BYTES = 2**20
 
@@ -114,3 +114,11 @@ def _read(path: str, limit: int) -> bytes:
 
 def _is_text(value: str) -> bool:
     return value.isascii() or value.encode(errors="replace").decode() == value
+
+
+def latest_session(connection: Connection, directory: str) -> str:
+    workdir = absolute_directory(directory)
+    listed = connection.call("session.list", includeClosed=True, workdir=workdir, latest=True)
+    if not listed["sessions"]:
+        raise UsageError(f"there is no session in {workdir} to continue")
+    return str(listed["sessions"][0]["sessionId"])

@@ -27,7 +27,8 @@ def main(*arguments: str) -> None:
 
 def _prepare_daemon(words: list[str]) -> None:
     """A guess, made before the options are read. A run that waits for its input gains nothing."""
-    if "-c" in words and not any(word == "-" or word.startswith("--home") for word in words):
+    is_headless = ("-c" in words or "--prompt" in words) and words[0].startswith("-")
+    if is_headless and not any(word == "-" or word.startswith("--home") for word in words):
         from snowpea.client.starting import prepare
         from snowpea.config.home import Home
 

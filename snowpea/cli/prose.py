@@ -31,7 +31,7 @@ class Prose:
             self._text += payload["text"]
             if self._streams:
                 stderr.end_line()
-                self.flush()
+                stderr.flush()
                 stdout.write(payload["text"])
         elif kind == "message.done":
             self._show_answer(payload)
@@ -55,9 +55,6 @@ class Prose:
         elif note := describe(kind, payload):
             self._end_remark()
             stderr.line(note, YELLOW if kind in ("warning", "model.changed") else DIM)
-
-    def flush(self) -> None:
-        stderr.flush()
 
     def finish(self) -> None:
         self._end_remark()

@@ -4,8 +4,8 @@ import json
 import time
 
 from snowpea.client.connection import Connection, DaemonError
+from snowpea.client.starting import dismiss, start
 from snowpea.client.starting import is_running as is_running
-from snowpea.client.starting import start
 from snowpea.config.home import Home
 
 PATIENCE_SEC = 30
@@ -28,8 +28,9 @@ def find(home: Home, deadline: float | None = None) -> Connection | None:
     cause = f"{home.daemon_json} is missing"
     while is_running(home):
         if hint := published(home):
+            port, token, _ = hint
             try:
-                return Connection.open(hint[0], hint[1], deadline)
+                return Connection.open(port, token, deadline)
             except OSError as error:
                 cause = error.strerror or str(error)
         if time.monotonic() > deadline:
@@ -43,6 +44,7 @@ def attach(home: Home, deadline: float | None = None) -> Connection:
     deadline = deadline or time.monotonic() + PATIENCE_SEC
     while (connection := find(home, deadline)) is None:
         _start(home, deadline)
+    dismiss(home)
     return connection
 
 

@@ -22,7 +22,7 @@ class Starter:
         try:
             self._pid = os.posix_spawn(command[0], command, env, file_actions=actions)
         except OSError:
-            self._close()
+            self.close()
             raise
         finally:
             os.close(its_output)
@@ -39,9 +39,9 @@ class Starter:
             with open(self._report, "rb", buffering=0, closefd=False) as pipe:
                 return pipe.read().decode(errors="replace")
         finally:
-            self._close()
+            self.close()
 
-    def _close(self) -> None:
+    def close(self) -> None:
         for descriptor in (self._its_input, self._go, self._report):
             os.close(descriptor)
 
@@ -60,6 +60,12 @@ def prepare(home: Home) -> None:
 
 def start(home: Home, deadline: float) -> str | None:
     return (_prepared.pop(home.path, None) or Starter(home)).go_on(deadline)
+
+
+def dismiss(home: Home) -> None:
+    """For when another client's daemon came first."""
+    if starter := _prepared.pop(home.path, None):
+        starter.close()
 
 
 def is_running(home: Home) -> bool:

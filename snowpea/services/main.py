@@ -11,7 +11,7 @@ import trio
 from snowpea.config.environment import SYSTEM_PATH
 from snowpea.config.home import Home
 
-NICENESS = 10  # as for workers
+NICENESS = 10  # the supervisor comes first
 
 
 def main(home_path: str, kind: str) -> NoReturn:

@@ -5,8 +5,7 @@ from cyclopts import Parameter
 
 from snowpea.cli.entry import run_options
 from snowpea.cli.exits import UsageError
-from snowpea.cli.headless import latest_session
-from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.inputs import absolute_directory, latest_session
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
 from snowpea.cli.terminal import DIM, print_json, stdout
 from snowpea.client.connection import Connection
