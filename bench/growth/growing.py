@@ -3,9 +3,9 @@
 JOBS = {
     "to look at each file of the repository": (
         *("grep", "glob", "git_status", "git_diff", "git_commit", "worktree.open"),
-        *("/workers", "/team", "/review"),
+        *("/workers", "/review"),
         # For undo, which must find what a command has changed.
-        *("shell", "/ralph"),
+        "shell",
         "late with a command",
     ),
     "to read the whole database": ("system.checkDatabase", "doctor"),
