@@ -211,3 +211,12 @@ def test_the_model_writes_a_skill_from_a_description_or_a_conversation(sp):
     session.says("/skill learn --global")
     assert "GIST" in sp.model.requests[-1].user_texts[0]
     assert (sp.home / "skills/learnt/SKILL.md").exists() and not session.approvals
+
+
+def test_a_plugins_skill_is_found_by_the_name_that_it_gives_itself(sp):
+    files = {"draft/SKILL.md": page("ONE", name="ship"), "ship/SKILL.md": page("TWO", name="land")}
+    write(sp.home / "plugins/kit/skills", files)
+    session = sp.session()
+    for name, body in {"kit:ship": "ONE", "ship": "ONE", "kit:land": "TWO"}.items():
+        assert body in use(session, "skill_view", name=name)["output"]
+    assert not use(session, "skill_view", name="kit:draft")["ok"]

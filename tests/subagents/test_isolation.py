@@ -57,3 +57,12 @@ def test_with_no_worktree_it_runs_only_where_it_can_change_nothing(sp):
     with pytest.raises(DaemonError, match="needs a worktree"):
         sp.session().call("agent.spawn", name="loner", task="work")
     assert not asked(sp.model, "work")
+
+
+def test_an_isolated_child_hears_of_agents_that_are_not_committed_as_they_now_are(sp):
+    session = sp.session()
+    for task in ("first", "second"):
+        define(sp.project / ".snowpea", "poet", description=task)
+        cast(sp.model, go=[delegate(task, agent="loner")])
+        session.turn()
+        assert f"- poet: {task}" in "".join(asked(sp.model, task)[0].user_texts)

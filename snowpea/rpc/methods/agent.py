@@ -48,13 +48,6 @@ class ListAgents(Method[AgentList]):
     workdir: str | None = None
 
 
-class DescribeAgents(Method[dict[str, str]]):
-    """The descriptions of the user's own definitions, by name, which each turn asks for."""
-
-    method = "agent.describe"
-    callers = "sessions"
-
-
 class Spawned(Wire):
     agent_id: str
 

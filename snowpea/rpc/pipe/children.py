@@ -32,6 +32,7 @@ class Parentage(Struct, frozen=True):
     agent_id: str
     agent: str  # empty for a general one
     top_session_id: str
+    top_places: tuple[str, str]  # that session's root and working directory, whose agents count
     is_watched: bool  # an ancestor records its changes, for undo
     place: tuple[str, str] | None  # a working directory and root of its own, on the backend
 

@@ -101,7 +101,9 @@ class Child(Struct, eq=False):
             child = child.parent.child
 
     def parentage(self) -> pipe.Parentage:
-        return pipe.Parentage(self.id, self.name, self.parent.top.id, self.is_watched, self.place)
+        top = self.parent.top
+        places = top.root, top.record.workdir
+        return pipe.Parentage(self.id, self.name, top.id, places, self.is_watched, self.place)
 
     async def pass_up(self, watch: pipe.Watch) -> None:
         assert self.parent_turn.worker

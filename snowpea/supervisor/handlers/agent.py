@@ -41,15 +41,6 @@ async def on_list(
     return methods.AgentList(rows, catalogue.notices)
 
 
-async def on_describe(
-    daemon: "Daemon", session: Session, params: methods.DescribeAgents
-) -> dict[str, str]:
-    env, top = daemon.configuration.environment(session.first_visit.env), session.top
-    catalogue = await Catalogue.load(daemon.home, env, top.root, top.record.workdir)
-    every = (each for _, each in sorted(catalogue.definitions.items()))
-    return {each.name: each.description for each in every if each.source != "builtin"}
-
-
 async def on_spawn(daemon: "Daemon", peer: "Peer", params: methods.Spawn) -> methods.Spawned:
     if not (meant := _session(daemon, peer, params.session_id)):
         raise RpcError("invalid_params", "a subagent needs a session; give a sessionId")

@@ -1,12 +1,20 @@
-"""Tells the model which skills there are. Each turn looks, but only a change makes it read."""
+"""Tells the model which skills there are, from an index that is made anew only after a change."""
 
 import os
 import zlib
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
 from snowpea import __version__
-from snowpea.config.extensions.places import SKILL_KINDS, Place, located, search_order, stamp_of
+from snowpea.config.extensions.places import (
+    SKILL_KINDS,
+    Kind,
+    Place,
+    located,
+    search_order,
+    stamp_of,
+)
 from snowpea.config.tool_names import SKILL_TOOL
 from snowpea.rpc.events import Warned
 from snowpea.workers.extensions.presence import SKILL_PROBLEMS, SKILLS_TOPIC
@@ -16,7 +24,7 @@ from snowpea.workers.state import SessionState
 
 MAX_INDEX_BYTES = 8000
 MAX_WARNINGS = 10
-CACHE_SLOTS = 64
+CACHE_SLOTS = 128
 
 OPENING = (
     "These skills hold instructions for particular tasks. When one fits, load it first: call"
@@ -38,7 +46,7 @@ def tell_skills(state: SessionState) -> None:
     problems: list[str] = []
     places = [place for place in places_of(state, problems) if place.source != "builtin"]
     _offer_programs(state, places)
-    index = _index(state, places, problems)
+    index = index_of(state, SKILL_KINDS, _describe_skills, places, problems)
     settings, facts = state.order.settings, state.history.memory.facts
     if index.listing and _can_load(state) and settings.skills.index_in_prompt:
         state.tell(SKILLS_TOPIC, f"{OPENING}\n{index.listing}")
@@ -63,21 +71,30 @@ def _offer_programs(state: SessionState, places: list[Place]) -> None:
         local.env = local.env | {"PATH": os.pathsep.join(search_path)}
 
 
-def _index(state: SessionState, places: list[Place], problems: list[str]) -> Index:
-    """Kept on disk, since each session has a new worker and parsing takes longer than a turn."""
-    found = located(places, SKILL_KINDS, problems)
-    files = [(name, path, stamp_of(path)) for _, path, name in found]
-    if not (files or problems):
-        return Index("", "", [])
-    seen = repr((__version__, files, problems)).encode(errors="replace")
-    stamp = f"{zlib.crc32(seen):x}{zlib.adler32(seen):x}"
-    cache = f"{state.workspace.home.path}/cache/skills/{zlib.crc32(seen) % CACHE_SLOTS}.json"
-    if (kept := recall(cache, Index)) and kept.stamp == stamp:
-        return kept
+def _describe_skills(places: list[Place], problems: list[str]) -> dict[str, str]:
     from snowpea.config.extensions.skills import load_skills
 
-    skills = [skill for skill in load_skills(places, problems).values() if skill.for_model]
-    text = listing({skill.name: skill.description for skill in reversed(skills)})
+    skills = reversed(load_skills(places, problems).values())
+    return {skill.name: skill.description for skill in skills if skill.for_model}
+
+
+def index_of(
+    state: SessionState,
+    kinds: Iterable[Kind],
+    describe: Callable[[list[Place], list[str]], dict[str, str]],
+    places: list[Place],
+    problems: list[str],
+) -> Index:
+    """Kept on disk, since each session has a new worker and parsing takes longer than a turn."""
+    files = [(name, path, stamp_of(path)) for _, path, name in located(places, kinds, problems)]
+    if not (files or problems):
+        return Index("", "", [])
+    seen = repr((__version__, kinds, files, problems)).encode(errors="replace")
+    stamp = f"{zlib.crc32(seen):x}{zlib.adler32(seen):x}"
+    cache = f"{state.workspace.home.path}/cache/indexes/{zlib.crc32(seen) % CACHE_SLOTS}.json"
+    if (kept := recall(cache, Index)) and kept.stamp == stamp:
+        return kept
+    text = listing(describe(places, problems))
     shown = [state.safe(problem) for problem in dict.fromkeys(problems)]
     if len(shown) > MAX_WARNINGS:
         shown[MAX_WARNINGS:] = ["More were skipped; `snowpea skill list` names them all."]
