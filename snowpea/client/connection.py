@@ -10,6 +10,7 @@ from snowpea.client.websocket import WebSocket
 
 TYPE_CHECKING = False  # importing `typing` would take a tenth of a turn
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     Json = dict[str, Any]
@@ -31,6 +32,7 @@ class Connection:
     def __init__(self, websocket: WebSocket) -> None:
         self.websocket = websocket
         self.welcome: Json = {}
+        self.decode: Callable[[bytes], Any] = json.loads  # of what arrives during a call
         self._last_id = 0
         self._unread: deque[Json] = deque()
 
@@ -58,7 +60,7 @@ class Connection:
         self._last_id += 1
         self._send({"id": self._last_id, "method": method, "params": params})
         while True:
-            message = json.loads(self.websocket.receive())
+            message = self.decode(self.websocket.receive())
             if "method" in message:
                 self._unread.append(message)
             elif message["id"] in (self._last_id, None):

@@ -1,4 +1,3 @@
-from json import dumps
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -24,13 +23,18 @@ def list_sessions(
     home: HomeOption = None,
 ) -> None:
     """List live sessions, newest first."""
-    sessions = attach(Home(home)).call(
+    connection = attach(Home(home))
+    if json:
+        from snowpea.cli.subcommands import long_json
+
+        connection.decode = long_json.decode_shallowly
+    sessions = connection.call(
         "session.list",
         includeClosed=include_closed,
         workdir=None if workdir is None else absolute_directory(workdir),
     )["sessions"]
     if json:
-        _print_long_json(sessions)
+        stdout.line(long_json.indented(sessions))
     elif sessions:
         header = ("SESSION", "STATE", "MODE", "CREATED (UTC)", "DIRECTORY", "LAST PROMPT")
         stdout.table([header, *(_row(row) for row in sessions if _is_listed(row))])
@@ -41,10 +45,11 @@ def list_sessions(
 def show(session_id: str, /, *, json: JsonOption = False, home: HomeOption = None) -> None:
     """Print a session's conversation, without reopening it."""
     from snowpea.cli import transcript  # with msgspec, which the other commands do without
+    from snowpea.cli.subcommands import long_json
 
     row, events = _whole(home, session_id)
     if json:
-        _print_long_json(row | {"events": events})
+        stdout.line(long_json.indented(row | {"events": events}))
         return
     stdout.line("  ".join(_row(row)[:5]), DIM)
     transcript.show(events)
@@ -146,13 +151,6 @@ def clear(
     connection = attach(Home(home))
     connection.deadline = None  # there may be gigabytes
     _report_deleted(connection.call("session.deleteSaved", **selector), json)
-
-
-def _print_long_json(value: object) -> None:
-    """The text of `print_json` in a third of the time: the standard library indents in Python."""
-    import msgspec
-
-    stdout.line(msgspec.json.format(dumps(value)))
 
 
 def _run_command(command: str, session_id: str, json: bool, home: str | None) -> int:
