@@ -76,11 +76,9 @@ def test_the_daemon_finds_an_update_and_a_uv_tool_takes_it_from_the_banner(sp, r
     sp.settings()
     sp.run("daemon", "stop")
     [python] = sp.user_home.glob(".local/share/uv/tools/*/bin/python")
-    with subprocess.Popen([python, "-Ic", EAGER_DAEMON, sp.home], stdout=subprocess.DEVNULL):
-        try:
-            wait_until((sp.home / "update-check.json").exists)
-        finally:
-            sp.run("daemon", "stop")
+    assert subprocess.check_output([python, "-Ic", EAGER_DAEMON, sp.home], input=b"1") == b"ok"
+    wait_until((sp.home / "update-check.json").exists)
+    sp.run("daemon", "stop")
     assert json.loads((sp.home / "update-check.json").read_text())["latest"] == "1.1.0"
     sp.run("daemon", "start")
     old_daemon = sp.daemon_pid()
