@@ -1,7 +1,7 @@
 """The daemon's first steps: detach, take the lock, and part into supervisor and template.
 
-The starter writes one byte once it is sure that it needs us. It then reads one report from our
-first standard output: `ok`, or `config` or `failed` with a message.
+A starter that has us wait writes one byte once it is sure that it needs us. It then reads one
+report from our first standard output: `ok`, or `config` or `failed` with a message.
 """
 
 import contextlib
@@ -15,7 +15,7 @@ import stat
 import sys
 
 from snowpea.config.errors import ConfigError
-from snowpea.config.home import OWN_NAMES, Home
+from snowpea.config.home import OWN_NAMES, WAIT_VARIABLE, Home
 
 MAX_DESCRIPTORS = 65_536
 SHARED_MODULES = ("snowpea.rpc.link", "h11", "encodings.idna")
@@ -24,7 +24,7 @@ TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 def main(home_path: str) -> None:
     gc.disable()  # collecting among imports only takes time
-    if not os.read(0, 1):
+    if os.environ.pop(WAIT_VARIABLE, "") and not os.read(0, 1):
         os._exit(0)
     report = _detach()
 

@@ -10,6 +10,7 @@ def main(*arguments: str) -> None:
     if os.name == "nt":
         print("snowpea: native Windows is not supported yet; use WSL", file=sys.stderr)
         sys.exit(2)
+    _fill_closed_streams()
     _ignore_python_path()
     words = [*arguments] or sys.argv[1:]
     _prepare_daemon(words)
@@ -25,14 +26,20 @@ def main(*arguments: str) -> None:
     os._exit(code)  # tearing the interpreter down would take a tenth of a turn
 
 
+def _fill_closed_streams() -> None:
+    """Else the next pipe or socket would get that number. A closed input stays unreadable."""
+    while (descriptor := os.open(os.devnull, os.O_WRONLY)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+
+
 def _prepare_daemon(words: list[str]) -> None:
     """A guess, made before the options are read. A run that waits for its input gains nothing."""
     is_headless = ("-c" in words or "--prompt" in words) and words[0].startswith("-")
     if is_headless and not any(word == "-" or word.startswith("--home") for word in words):
         from snowpea.client.starting import prepare
-        from snowpea.config.home import Home
 
-        prepare(Home())
+        prepare()
 
 
 def _run(arguments: list[str]) -> int:

@@ -4,7 +4,7 @@ import os
 import select
 import time
 
-from snowpea.config.home import MARKER_VARIABLE, Home
+from snowpea.config.home import MARKER_VARIABLE, WAIT_VARIABLE, Home
 
 
 class Starter:
@@ -14,7 +14,8 @@ class Starter:
         from snowpea.config.build import python_command, python_environment
 
         command = python_command("snowpea.boot", home.path)
-        env = python_environment() | {MARKER_VARIABLE: home.marker(f"daemon-{time.time_ns()}")}
+        marker = home.marker(f"daemon-{time.time_ns()}")
+        env = python_environment() | {MARKER_VARIABLE: marker, WAIT_VARIABLE: "1"}
         self._its_input, self._go = os.pipe()
         self._report, its_output = os.pipe()
         streams = enumerate((self._its_input, its_output, its_output))
@@ -29,9 +30,12 @@ class Starter:
 
     def go_on(self, deadline: float) -> str | None:
         """The daemon's report, or None if it comes too late."""
+        from contextlib import suppress
+
         try:
             os.write(self._go, b".")
-            os.waitpid(self._pid, 0)  # it leaves a detached child behind at once
+            with suppress(ChildProcessError):  # where SIGCHLD is ignored, the kernel reaps it
+                os.waitpid(self._pid, 0)  # it leaves a detached child behind at once
             poller = select.poll()
             poller.register(self._report, select.POLLIN)
             if not poller.poll(max(0, deadline - time.monotonic()) * 1000):
@@ -49,10 +53,10 @@ class Starter:
 _prepared: dict[str, Starter] = {}
 
 
-def prepare(home: Home) -> None:
+def prepare() -> None:
     """Let a daemon's interpreter start beside ours, if it looks as if one will be needed."""
     try:
-        if not is_running(home):
+        if not is_running(home := Home()):
             _prepared[home.path] = Starter(home)
     except OSError:
         return  # `start` will meet it again, and report it

@@ -4,6 +4,8 @@ import os
 
 # The daemon and every command carry this variable, so that what outlives them can be found.
 MARKER_VARIABLE = "SNOWPEA_OWNER"
+# Tells a new daemon to await its starter's word. Not an argument: they may differ in release.
+WAIT_VARIABLE = "SNOWPEA_WAIT"
 
 SNAPSHOT_FOLDER = "snapshot"  # in a session's undo folder: copies of files that may yet change
 SNAPSHOT_INDEX = "known"  # in that folder: which files have a copy there
