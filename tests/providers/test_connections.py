@@ -86,14 +86,21 @@ def test_a_missing_authority_file_is_named(secure_model, tmp_path):
     assert "absent.pem" in str(asker.failure())
 
 
-def test_a_proxy_gets_plain_requests_and_its_password(middlebox):
+@pytest.mark.parametrize(("typed", "meant"), [("se%40cret", "se@cret"), ("[p@ß]", "[p@ß]")])
+def test_a_proxy_gets_plain_requests_and_its_password(middlebox, typed, meant):
     middlebox.answer(ANSWER)
     asker = Asker("openai", "http://model.test")
-    asker.env = {"http_proxy": middlebox.url.replace("//", "//me:se%40cret@")}
+    asker.env = {"http_proxy": middlebox.url.replace("//", f"//me:{typed}@")}
     asker.ask()
     [(_, line, headers)] = middlebox.requests
     assert line == "POST http://model.test/v1/chat/completions HTTP/1.1"
-    assert headers["proxy-authorization"] == f"Basic {base64.b64encode(b'me:se@cret').decode()}"
+    login = base64.b64encode(f"me:{meant}".encode()).decode()
+    assert headers["proxy-authorization"] == f"Basic {login}"
+
+
+def test_a_base_urls_query_goes_along_as_it_was_written():
+    url = Url.parse("http://[::1]:8/v1/?tag=a&tag=b&flag&sig=x%2F,y&page=1")
+    assert url.extended("/models?page=2").target == "/v1/models?tag=a&tag=b&flag&sig=x%2F,y&page=2"
 
 
 @pytest.mark.parametrize(("status", "retryable"), [(407, False), (503, True)])
@@ -146,7 +153,7 @@ def test_loopback_and_listed_hosts_go_direct(host, no_proxy, direct, variable):
 
 
 @pytest.mark.parametrize(
-    "address", [f"socks5://me:{KEY}@proxy.test", f"http://me:{KEY}", "300.0.0.1"]
+    "address", [f"socks5://me:{KEY}@proxy.test", f"http://me:{KEY}", "300.0.0.1", "[::1]x", "a b"]
 )
 def test_a_proxy_that_cannot_be_used_is_refused_unseen(address):
     with pytest.raises(ConfigError, match="ALL_PROXY must be") as caught:

@@ -1,9 +1,13 @@
 """Web addresses without httpx, which takes too long to import for a daemon's first turn."""
 
+import re
 from contextlib import suppress
 from ipaddress import IPv4Address
 from typing import Protocol, Self
-from urllib.parse import SplitResult, parse_qsl, unquote, urlencode, urlsplit
+from urllib.parse import SplitResult, parse_qsl, quote, unquote, urlsplit
+
+_LOGIN = re.compile(r"(?<=://)[^/?#]*@")
+_HOST_AND_PORT = re.compile(r"(?a)(\[[\da-fA-F:.]+(%[\w.-]+)?\]|[\w.-]{1,255})(:\d*)?")
 
 
 class Origin(Protocol):
@@ -22,10 +26,11 @@ class Url(SplitResult):
     def parse(cls, text: str) -> Self | None:
         """None unless it is an http or https URL."""
         with suppress(ValueError):
-            url = cls(*urlsplit(text))
+            url = cls(*urlsplit(_with_login_quoted(text)))
             if url.host.count(".") == 3 and url.host.replace(".", "").isdecimal():
                 IPv4Address(url.host)
-            if text.isprintable() and url.host.isascii() and is_web_address(url):
+            has_host = _HOST_AND_PORT.fullmatch(url.netloc.rpartition("@")[2])
+            if has_host and text.isprintable() and is_web_address(url):
                 return url
         return None
 
@@ -48,13 +53,19 @@ class Url(SplitResult):
         return (self.path or "/") + (self.query and f"?{self.query}")
 
     def extended(self, target: str) -> Self:
-        """The path of `target` follows ours, and its query joins ours."""
+        """The path of `target` follows ours, and its query's fields join or replace ours."""
         path, _, query = target.partition("?")
         url = self._replace(path=self.path.rstrip("/") + path) if path else self
         if not query:
             return url
-        fields = parse_qsl(f"{self.query}&{query}", keep_blank_values=True)
-        return url._replace(query=urlencode(dict(fields)))
+        added = dict(parse_qsl(query, keep_blank_values=True))
+        kept = [each for each in self.query.split("&") if each.partition("=")[0] not in added]
+        return url._replace(query="&".join(filter(None, [*kept, query])))
+
+
+def _with_login_quoted(text: str) -> str:
+    """urlsplit would take a bracket in a password for that of an IPv6 address."""
+    return _LOGIN.sub(lambda login: quote(login[0], safe="%:@"), text, count=1)
 
 
 def is_web_address(url: Origin) -> bool:
