@@ -16,7 +16,7 @@ from trio_websocket import ConnectionClosed, open_websocket
 
 from snowpea import __version__
 from snowpea.client.connection import DaemonError
-from snowpea.client.websocket import WebSocket
+from snowpea.client.websocket import CLOSE, WebSocket
 from snowpea.scripted import Call, Reply
 from tests.harness import PATIENCE, TOO_DEEP, payloads, text_of, wait_until
 
@@ -137,6 +137,16 @@ def test_another_library_gets_its_pong_and_the_reason_for_a_close(hint):
     assert trio.run(converse, lambda client: client.send_message(bytes(2**25 + 1))) == 1009
 
 
+def test_a_client_that_says_goodbye_and_reads_no_more_is_let_go(sp):
+    leaver = sp.session(headless=True).client.connection.websocket
+    leaver.send(json.dumps({"id": "x" * 15_000_000, "method": "system.health"}).encode())
+    while b"xxxxxxxx" not in leaver._buffer:  # the reply is more than the sockets hold
+        leaver.fill()
+    leaver.send(b"", CLOSE)
+    other = sp.connect()
+    wait_until(lambda: not other.call("session.list")["sessions"], 15)  # before the next ping
+
+
 def test_bad_frames_get_errors_and_the_connection_goes_on(hint, stranger):
     hello(stranger, hint["token"])
     deep = b"[" * 100_000 + b"]" * 100_000
@@ -161,8 +171,9 @@ def test_bad_frames_get_errors_and_the_connection_goes_on(hint, stranger):
 
 
 def test_what_is_not_http_harms_nobody(hint):
-    upgrade = f"GET /ws HTTP/1.1\r\nHost: localhost:{hint['port']}\r\nUpgrade: websocket\r\n\r\n"
-    for junk in (b"\x00\xff junk\r\n\r\n", upgrade.encode()):
+    upgrade = f"GET /ws HTTP/1.1\r\nHost: localhost:{hint['port']}\r\nUpgrade: websocket\r\n"
+    not_ascii = f"{upgrade}Sec-WebSocket-Protocol: é\r\n\r\n"
+    for junk in (b"\x00\xff junk\r\n\r\n", f"{upgrade}\r\n".encode(), not_ascii.encode()):
         with socket.create_connection(("127.0.0.1", hint["port"]), PATIENCE) as connection:
             connection.sendall(junk)
             assert connection.recv(100).split()[1] in (b"400", b"426")

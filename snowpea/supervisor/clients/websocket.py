@@ -15,6 +15,7 @@ from snowpea.config.limits import MAX_FRAME_BYTES
 from snowpea.rpc.link import read_size
 
 BYTES_BEFORE_HELLO = 2**16
+CLOSE_SEC = 1
 
 
 class Closed(Exception):
@@ -35,8 +36,8 @@ class WebSocket:
         self._allowance = BYTES_BEFORE_HELLO - len(request)
         try:
             self._protocol.receive_data(request)
-        except RemoteProtocolError as error:
-            await self._send(error.event_hint or events.RejectConnection())
+        except (RemoteProtocolError, UnicodeError) as error:
+            await self._send(getattr(error, "event_hint", None) or events.RejectConnection())
             raise Closed from None
         next(self._protocol.events())  # the request
         await self._send(events.AcceptConnection())
@@ -82,7 +83,8 @@ class WebSocket:
         self._events = self._protocol.events()
 
     async def _close(self, code: int, reason: str | None) -> None:
-        await self._send(events.CloseConnection(code, reason))
+        with trio.move_on_after(CLOSE_SEC):  # a client that is leaving may read no more
+            await self._send(events.CloseConnection(code, reason))
         raise Closed
 
     async def _send(self, event: events.Event) -> None:
