@@ -37,6 +37,15 @@ def test_its_ignored_files_are_kept_and_named(sp):
     assert ((kept / "a.csv").read_text(), (kept / "b.csv").read_text()) == ("a.csv", "b\n")
 
 
+def test_a_file_that_it_writes_among_a_tools_output_is_kept_without_that(sp):
+    (sp.project / ".git/info/exclude").write_text("target/\nout/\n")
+    build = calls("shell", command="touch target/program")
+    cast(sp.model, work=[write("target/report.md"), write("out/a"), build])
+    sp.run("-c", "$loner work", "--mode", "auto")
+    (kept,) = sp.project.glob(".snowpea/worktrees/*.ignored")
+    assert sorted(kept.glob("*/*")) == [kept / "out/a", kept / "target/report.md"]
+
+
 def test_one_that_is_cut_off_keeps_its_worktree(sp):
     wait = calls("shell", command=f"echo $$ > {sp.home}/pid; sleep 300")
     cast(sp.model, work=[write("a"), wait])

@@ -12,6 +12,7 @@ from snowpea.workers.tools.base import ToolError
 from snowpea.workers.workflows import own_files
 from snowpea.workers.workflows.git import Git
 from snowpea.workers.workflows.git_calls import AddWorktrees
+from snowpea.workers.workflows.orchestration import files_written
 from snowpea.workers.workflows.worktrees import Worktree
 
 _listing = trio.Lock()  # git's list of worktrees takes one change at a time
@@ -30,13 +31,14 @@ async def run_isolated(
         raise RpcError("invalid_params", f"the agent needs a worktree: {error}") from None
     try:
         result = await run_in(workdir)
+        written = await files_written(state, result, workdir)
     except BaseException:
         state.emit(Warned("worktree_kept", f"A subagent's work stays in {tree.git.top}"))
         raise
     try:
         with trio.CancelScope(shield=True):
             async with _listing:
-                result.worktree_note = await _put_away(git, tree, start)
+                result.worktree_note = await _put_away(git, tree, start, written)
     except (ToolError, OSError) as error:
         result.worktree_note = f"Its work stays in {tree.git.top}: {error}"
     return result
@@ -53,9 +55,9 @@ async def _add_worktree(state: SessionState, git: Git, name: str, start: str) ->
     return tree
 
 
-async def _put_away(git: Git, tree: Worktree, start: str) -> str:
+async def _put_away(git: Git, tree: Worktree, start: str, written: list[str]) -> str:
     """Where its work now is."""
     work = await tree.commit("Save a subagent's work")
     places = [f"Its work is on the branch {tree.branch}"] if work != start else []
-    await tree.remove(git, keeper=start, tell=places.append)
+    await tree.remove(git, keeper=start, tell=places.append, wanted=await tree.ignored(written))
     return ". ".join(places) or "It changed no file"

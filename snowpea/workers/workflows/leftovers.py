@@ -3,7 +3,9 @@
 import fnmatch
 import os
 import re
+from collections.abc import Sequence
 
+from snowpea.config.paths import is_within
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.paths import printable
 from snowpea.workers.tools.repository import WRITE_TIMEOUT_SEC
@@ -22,9 +24,13 @@ _CACHE = re.compile("|".join(map(fnmatch.translate, _CACHES)))
 _MOVE_EACH = 'for f; do mkdir -p "$0/${f%/*}" && mv "$f" "$0/$f" || exit; done'
 
 
-async def set_aside(worktree: Git) -> str:
-    """Move all but caches to a folder beside it. Says where they are, if there were any."""
+async def set_aside(worktree: Git, wanted: Sequence[str]) -> str:
+    """Move all but caches to a folder beside it. Says where they are, if there were any.
+
+    The `wanted` ones move even out of a cache.
+    """
     names = [name for name in await worktree.all_ignored() if not _is_cache(name)]
+    names += [name for name in wanted if not is_within(name, *names)]
     if not names:
         return ""
     folder = f"{worktree.top}.ignored"

@@ -1,6 +1,7 @@
 """What the workflows share: ask for a plan, run children, check their work, and report."""
 
 import os
+import posixpath
 import re
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
@@ -174,6 +175,11 @@ async def arguments_used(
     if child.session_id is None:
         return []
     return await state.link.call(ArgumentsUsed(child.session_id, tool, name))
+
+
+async def files_written(state: SessionState, child: ChildResult, workdir: str) -> list[str]:
+    names = await arguments_used(state, child, "write_file", "path")
+    return [posixpath.normpath(posixpath.join(workdir, name)) for name in names]
 
 
 def report_of(result: ChildResult) -> Report:

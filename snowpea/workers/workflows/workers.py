@@ -1,7 +1,6 @@
 """/workers: tasks done in worktrees and merged on a branch, to which the user's then moves."""
 
 import os
-import posixpath
 
 import trio
 
@@ -20,7 +19,7 @@ from snowpea.workers.workflows.orchestration import (
     Brief,
     Report,
     Run,
-    arguments_used,
+    files_written,
     report_of,
     together,
 )
@@ -143,8 +142,7 @@ class _Team:
         facts = {"task": self._status.task, "your_part": assigned.task}
         brief = Brief("workers-task", assigned.label, facts, "executor", workdir=workdir)
         report = report_of(result := await run.child(brief))
-        names = await arguments_used(run.state, result, "write_file", "path")
-        written = [posixpath.normpath(posixpath.join(workdir, name)) for name in names]
+        written = await files_written(run.state, result, workdir)
         if report.undone or not run.settings.team.review:
             return report.undone, written
 

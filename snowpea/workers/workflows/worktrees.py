@@ -1,7 +1,7 @@
 """A worker's worktree. All commits and merges happen in these, away from the user's checkout."""
 
 import posixpath
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from msgspec import Struct
 
@@ -86,12 +86,14 @@ class Worktree(Struct, frozen=True):
         await self.start_at(head)
         return commit
 
-    async def remove(self, repository: Git, keeper: str, tell: Callable[[str], None]) -> None:
+    async def remove(
+        self, repository: Git, keeper: str, tell: Callable[[str], None], wanted: Sequence[str] = ()
+    ) -> None:
         """After `commit`. The branch stays unless `keeper` has all of it.
 
-        `tell` hears where the ignored files went, if there were any.
+        `tell` hears where the ignored files went, if there were any. The `wanted` are no cache.
         """
-        if whereabouts := await leftovers.set_aside(self.git):
+        if whereabouts := await leftovers.set_aside(self.git, wanted):
             tell(whereabouts)
         # Cut short, a removal must not leave what looks like work that deleted files.
         await repository("worktree", "move", self.git.top, leaving := f"{self.git.top}.removed")
