@@ -89,8 +89,8 @@ def run_parser(init: bool) -> Parser:
     add("--trust", action="store_true", help="trust the project's settings for this run")
     for name, metavar, text in (
         ("--attach", "FILE", "send an image or a text file; - reads standard input"),
-        ("--allow", "RULE", "do not ask about REGEX, tool:NAME, path:GLOB or read:GLOB"),
-        ("--deny", "RULE", "refuse REGEX, tool:NAME, path:GLOB or read:GLOB in every mode"),
+        ("--allow", "RULE", "do not ask about REGEX, tool:NAME or path|read|write:GLOB"),
+        ("--deny", "RULE", "refuse REGEX, tool:NAME or path|read|write:GLOB in every mode"),
         ("--add-dir", "DIR", "treat DIR as part of the project"),
     ):
         add(name, metavar=metavar, action="append", default=[], help=f"{text} (repeatable)")

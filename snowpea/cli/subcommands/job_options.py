@@ -10,7 +10,7 @@ from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 
 _AMOUNT = validators.Number(gte=0, lte=10**7)
-_RULES = "REGEX, tool:NAME, path:GLOB or read:GLOB (repeatable)"
+_RULES = "REGEX, tool:NAME or path|read|write:GLOB (repeatable)"
 
 
 @dataclass

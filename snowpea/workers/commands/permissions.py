@@ -10,7 +10,7 @@ from snowpea.rpc.methods.sessions import AddDir, SetMode
 from snowpea.rpc.methods.settings import SetSettings
 from snowpea.workers.commands.base import Command, Invocation, table
 
-_RULE_USAGE = "REGEX|tool:NAME|path:GLOB|read:GLOB [--global|--session]"
+_RULE_USAGE = "REGEX|tool:NAME|path:GLOB|read:GLOB|write:GLOB [--global|--session]"
 _SCOPE_FLAG = re.compile(r"^--(global|session)(?:\s+|$)|\s--(global|session)$")
 _WHERE = {"session": "in this session", "project": "in this project", "always": "everywhere"}
 

@@ -86,7 +86,8 @@ def index_of(
     problems: list[str],
 ) -> Index:
     """Kept on disk, since each session has a new worker and parsing takes longer than a turn."""
-    files = [(name, path, stamp_of(path)) for _, path, name in located(places, kinds, problems)]
+    found = located(places, kinds, problems)
+    files = [(place.source, name, path, stamp_of(path)) for place, path, name in found]
     if not (files or problems):
         return Index("", "", [])
     seen = repr((__version__, kinds, files, problems)).encode(errors="replace")
