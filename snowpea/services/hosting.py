@@ -1,12 +1,12 @@
 """The base of a service that answers `ServiceCall`s."""
 
 import socket
-import traceback
 from typing import Any
 
 import msgspec
 import trio
 
+from snowpea.config.crashes import log_crash
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import Home
 from snowpea.rpc import pipe
@@ -74,5 +74,5 @@ class Host:
         except (ConfigError, msgspec.ValidationError) as error:
             raise RpcError("invalid_params", str(error)) from None
         except Exception as error:  # it fails alone
-            traceback.print_exc()
+            log_crash(error)
             raise RpcError("internal", f"{type(error).__name__}; see the daemon's log") from None

@@ -3,11 +3,11 @@
 import importlib
 import os
 import socket
-import traceback
 from typing import NoReturn
 
 import trio
 
+from snowpea.config.crashes import log_crash
 from snowpea.config.environment import SYSTEM_PATH
 from snowpea.config.home import Home
 
@@ -23,7 +23,7 @@ def main(home_path: str, kind: str) -> NoReturn:
         os.set_inheritable(0, False)
         host = importlib.import_module(f"snowpea.services.{kind}").HOST
         trio.run(host.serve, Home(home_path), connection)
-    except BaseException:
-        traceback.print_exc()
+    except BaseException as error:
+        log_crash(error)
         os._exit(1)
     os._exit(0)

@@ -3,13 +3,13 @@
 import os
 import signal
 import socket
-import traceback
 from collections.abc import Awaitable
 from typing import Any, NoReturn
 
 import trio
 
 from snowpea.config.build import build_id
+from snowpea.config.crashes import log_crash
 from snowpea.config.home import Home
 from snowpea.rpc import pipe
 from snowpea.rpc.link import Link
@@ -36,8 +36,8 @@ def live(home: Home, connection: socket.socket, ready: pipe.Ready) -> NoReturn:
         # When the template dies, the kernel may hang up on all that it leaves behind.
         signal.signal(signal.SIGHUP, lambda *_: None)
         trio.run(_serve_then_exit, home, Link(connection), ready)
-    except BaseException:
-        traceback.print_exc()
+    except BaseException as error:
+        log_crash(error)
     os._exit(1)
 
 

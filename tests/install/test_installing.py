@@ -76,7 +76,7 @@ def test_the_daemon_finds_an_update_and_a_uv_tool_takes_it_from_the_banner(sp, r
     sp.settings()
     sp.run("daemon", "stop")
     [python] = sp.user_home.glob(".local/share/uv/tools/*/bin/python")
-    assert subprocess.check_output([python, "-Ic", EAGER_DAEMON, sp.home], input=b"1") == b"ok"
+    assert subprocess.check_output([python, "-Ic", EAGER_DAEMON, sp.home]) == b"ok"
     wait_until((sp.home / "update-check.json").exists)
     sp.run("daemon", "stop")
     assert json.loads((sp.home / "update-check.json").read_text())["latest"] == "1.1.0"

@@ -70,7 +70,7 @@ class Clock:
         program = Path(__file__).with_name("fake_clock.py")
         env = {MARKER_VARIABLE: self._home.marker("daemon-0")}
         command = [sys.executable, program, self._home.path, self._dial]
-        assert subprocess.check_output(command, env=env, input=b"1") == b"ok"
+        assert subprocess.check_output(command, env=env) == b"ok"
 
 
 @pytest.fixture

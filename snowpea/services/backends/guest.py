@@ -2,13 +2,13 @@
 
 import pickle
 import socket
-import traceback
 from collections.abc import Awaitable
 from contextlib import suppress
 from typing import Any
 
 import trio
 
+from snowpea.config.crashes import log_crash
 from snowpea.rpc import pipe, remote
 from snowpea.rpc.backend import Process, SignalName, Stream
 from snowpea.rpc.link import Link
@@ -55,7 +55,7 @@ class Guest:
         except OSError as error:
             result = error
         except Exception as error:
-            traceback.print_exc()
+            log_crash(error)
             result = OSError(f"the backend failed unexpectedly: {error!r}")
         finally:
             del self._calls[request.number]

@@ -1,12 +1,12 @@
 """The service that holds one kind of backend for all sessions."""
 
 import socket
-import traceback
 from collections.abc import Awaitable
 from typing import Any
 
 import trio
 
+from snowpea.config.crashes import log_crash
 from snowpea.config.home import Home
 from snowpea.rpc import pipe, remote
 from snowpea.rpc.errors import RpcError
@@ -55,8 +55,8 @@ class BackendService:
     async def _keep(self, tenancy: Tenancy) -> None:
         try:
             await tenancy.run(self._home, self._make)
-        except Exception:  # it fails alone, and the session's next call starts another
-            traceback.print_exc()
+        except Exception as error:  # it fails alone, and the session's next call starts another
+            log_crash(error)
         del self._tenancies[tenancy.lease.id]
 
     async def _check(self, tenancy: Tenancy) -> remote.Place:
