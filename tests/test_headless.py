@@ -111,6 +111,8 @@ def test_no_vendor_exits_2_and_names_setup(sp):
         (["-c", "go", "--provider", "acme"], "acme"),
         (["-c", "go", "--allow", "(unclosed"], "not a regular expression"),
         (["-c", "/allow (unclosed"], "not a regular expression"),
+        (["-c", "go", "--deny", "Read(.env)"], "Claude Code's syntax"),
+        (["-c", "/deny Bash(rm:*)"], "Claude Code's syntax"),
         (["-c", "/nonsense"], "/help"),
         (["-c", " \n"], "empty"),
         (["-c", "go", "--resume", ""], "empty"),

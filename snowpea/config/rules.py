@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from snowpea.config.errors import ConfigError
-from snowpea.config.tool_names import our_name
+from snowpea.config.tool_names import COUNTERPARTS, our_name
 
 Mode = Literal["plan", "accept", "auto"]
 Tag = Literal["read", "write", "exec", "network", "send", "config", "delegate"]
@@ -49,11 +49,14 @@ class Rule(Struct, frozen=True):
     def parse(cls, text: str) -> "Rule":
         """Read a rule as users type it: REGEX, tool:NAME, or GLOB after path:, read: or write:."""
         written, colon, rest = text.partition(":")
-        kind = written.lower() if colon else ""
+        kind = written.strip().lower() if colon else ""
         try:
             if kind == "tool":
-                return cls(target=f"tool:{rest}")
-            return cls(rest, kind) if kind in ("path", "read", "write") else cls(text)
+                return cls(target=f"tool:{_bare(rest)}")
+            if kind in ("path", "read", "write"):
+                return cls(_bare(rest), kind)
+            _refuse_claude_syntax(text)
+            return cls(text)
         except ValueError as error:
             raise ConfigError(str(error)) from None
 
@@ -72,6 +75,22 @@ class Rule(Struct, frozen=True):
         """An id that follows from the content, so that hand-written rules have one too."""
         text = f"{place}\0{self}".encode()
         return f"al-{zlib.crc32(text):08x}{zlib.crc32(text[::-1]) & 0xFFFF:04x}"
+
+
+def _bare(name: str) -> str:
+    """Without spaces or quotes around it, with which a deny rule would guard nothing."""
+    name = name.lstrip() if name.endswith("\\ ") else name.strip(" ")
+    return quoted[2] if (quoted := re.fullmatch(r"(['\"])(.*)\1", name)) else name
+
+
+def _refuse_claude_syntax(text: str) -> None:
+    """`Read(.env)` is a valid regular expression too, which no command would match."""
+    tool, bracket, rest = text.strip().partition("(")
+    if bracket and rest.endswith(")") and any(tool in each.names for each in COUNTERPARTS.values()):
+        raise ValueError(
+            f"{text[:100]!r} is in Claude Code's syntax, which counts in .claude/settings.json;"
+            " here write ^REGEX for commands, tool:NAME or path:GLOB"
+        )
 
 
 class Hook(Struct, frozen=True):

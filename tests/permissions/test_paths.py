@@ -124,6 +124,8 @@ def test_an_allow_pattern_reaches_outside_only_when_it_says_so(site):
     ("pattern", "covered", "spared"),
     [
         (".env", [".env", "a/b/.env", ".ENV", "../user/.env"], [".envrc", "a.env"]),
+        (" .env ", [".env"], [" .env "]),
+        ('"my keys"', ["my keys/a"], ["my"]),
         ("*.pem", ["a.pem", "new\nline/b.pem"], ["a.pem.txt"]),
         ("keys/", ["keys", "keys/a", "sub/keys/a/b"], ["keystore"]),
         ("sub/*", ["sub/a", "sub/a/b"], ["a/sub/b"]),

@@ -128,4 +128,5 @@ def _translate(pattern: str) -> str:
 
 
 def _escape(path: str) -> str:
-    return _WILDCARD.sub(r"\\\g<0>", path)
+    """A last space too, which a rule would otherwise lose when it is read again."""
+    return re.sub(rf"{_WILDCARD.pattern}| \Z", r"\\\g<0>", path)
