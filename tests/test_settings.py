@@ -206,3 +206,13 @@ def test_the_browser_may_be_named_from_the_users_home(sp):
     sp.settings(browser={"executable": f"~/{program.name}"})
     tools = sp.connect().call("tool.list", env=sp.env)["tools"]
     assert {tool["reason"] for tool in tools if tool["category"] == "browser"} == {None}
+
+
+def test_a_key_that_counts_only_in_another_file_is_reported(sp, model):
+    sp.settings(backend="docker", permissions={"deny": ["Bash"]}, mcpServers={}, denylist=[])
+    model.script(Reply("done"))
+    notices = sp.run("-c", "go").stderr
+    assert "`backend` counts only in a project's settings" in notices
+    assert "`permissions` counts only in .claude/settings.json" in notices
+    assert "`mcpServers` counts only in .mcp.json" in notices
+    assert len(notices.splitlines()) == 3

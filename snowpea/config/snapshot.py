@@ -12,8 +12,9 @@ from snowpea.config.endpoint import Vendor, is_web_address
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home
+from snowpea.config.misplaced import misplaced_in_home
 from snowpea.config.settings import Settings
-from snowpea.config.validation import folded, spelled_as_known, validate
+from snowpea.config.validation import spelled_as_known, validate
 
 
 class Snapshot(Struct, frozen=True):
@@ -70,8 +71,7 @@ def _understood(path: str, text: str) -> tuple[Settings, dict[str, Credential], 
     notices: list[str] = []
     document, strays = json.loads(text), {}
     settings = validate(path, document, Settings, notices)
-    if "defaultmode" in map(folded, document):
-        notices.append(f"{path}: `defaultMode` counts only in a project's settings")
+    notices += misplaced_in_home(path, document)
     for name, token in split_secrets(spelled_as_known(document, Settings))[1].items():
         if token:
             strays[name] = Credential(token, settings.provider(name).base_url)
