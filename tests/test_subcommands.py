@@ -145,3 +145,13 @@ def test_a_deleted_directory_is_not_blamed_on_the_daemon(sp, command):
     (gone := sp.project / "gone").mkdir()
     done = sp.run(*command.split(), cwd=gone, preexec_fn=lambda: os.rmdir(gone))
     assert (done.returncode, "no longer exists" in done.stderr) == (2, True)
+
+
+def test_a_prompt_in_place_of_a_command_is_pointed_to_its_option(sp):
+    done = sp.run("fix the bug")
+    assert (done.returncode, "snowpea -c TEXT" in done.stderr) == (2, True)
+
+
+def test_a_memory_needs_no_quotes(sp):
+    sp.json("memory", "add", "Deploy", "with", "make")
+    assert [entry["text"] for entry in sp.json("memory", "list")] == ["Deploy with make"]

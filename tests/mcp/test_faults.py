@@ -19,6 +19,7 @@ def test_each_broken_server_is_named_with_its_cause_and_the_rest_work(sp, server
         modern=servers.entry("no-handshake"),
         quits={"command": "false"},
         absent={"command": "no-such-program"},
+        nearby={"command": "./server"},
         lost=servers.entry(cwd="nowhere"),
         silent=servers.entry("silent", timeoutSec=0.5),
         invalid={"args": ["x"]},
@@ -26,6 +27,7 @@ def test_each_broken_server_is_named_with_its_cause_and_the_rest_work(sp, server
     causes = {
         "quits": "it exited with code 1",
         "absent": "cannot run no-such-program: No such file",
+        "nearby": f"cannot run ./server in {sp.project}: No such file",
         "lost": f"cannot enter {sp.project}/nowhere",
         "silent": "it did not answer within 0.5 s",
     }

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from types import ModuleType
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Parameter, UnknownCommandError
 
 from snowpea.cli import exits
 from snowpea.cli.quick import QUICK_COMMANDS, run_quick
@@ -46,6 +46,7 @@ GROUPS = {
     "gateway": "Messengers",
 }
 ONLY_QUICK = ("tools", "commands")
+NO_SUCH_COMMAND = "\n`snowpea --help` lists them all, and `snowpea -c TEXT` sends a prompt."
 
 
 def build_app(words: Sequence[str] = ()) -> App:
@@ -84,6 +85,9 @@ def run_subcommand(arguments: list[str]) -> int:
         code = command(*bound.args, **bound.kwargs)
         sys.stdout.flush()  # cyclopts prints help there
         return code or exits.OK
+    except UnknownCommandError as error:
+        hint = "" if arguments[0] in GROUPS else NO_SUCH_COMMAND
+        code, message = exits.USAGE, f"{error}{hint}"
     except (CycloptsError, ConfigError) as error:
         code, message = exits.USAGE, str(error)
     except (DaemonError, exits.UsageError, OSError) as error:

@@ -79,13 +79,14 @@ def search(word: str, /, *words: str, limit: int = 100, whose: Whose = HERE) -> 
     whose.show(" ".join((word, *words)), limit)
 
 
-def add(text: str, /, *, tag: list[str] | None = None, whose: Whose = HERE) -> None:
+def add(word: str, /, *words: str, tag: list[str] | None = None, whose: Whose = HERE) -> None:
     """Remember something for this project, or with --global for all."""
     if whose.chosen == "all":
         raise UsageError("a memory has one scope; with --global, every project sees it")
     namespace = {"global": "default", "agent": f"agent:{whose.agent or ''}"}.get(
         whose.chosen or "", f"project:{absolute_directory(whose.workdir)}"
     )
+    text = " ".join((word, *words))
     written = whose.call("memory.write", text=text, tags=tag or [], namespace=namespace)
     report(written, f"Remembered as {written['id']}.", whose.json)
 

@@ -47,7 +47,7 @@ def setup(
         "backend": backend or BackendSection(),
     }
     answered = [name for name, each in sections.items() if _has_flags(each)]
-    named = [name for name in sections if section in (name, f"{name}s")]
+    named = [name for name in sections if (section or "").lower() in (name, f"{name}s")]
     if section and not named:
         raise UsageError(f"setup has no part {section!r}; it has {', '.join(sections)}")
     wizard = Wizard(Home(home), tests=not no_test)

@@ -93,9 +93,10 @@ class Process:
                 start_new_session=True,
             )
         except OSError as error:
-            step = (
-                f"enter {launch.cwd}" if error.filename == launch.cwd else f"run {launch.argv[0]}"
-            )
+            program = launch.argv[0]
+            if "/" in program and not program.startswith("/"):  # its author may be elsewhere
+                program += f" in {launch.cwd}"
+            step = f"enter {launch.cwd}" if error.filename == launch.cwd else f"run {program}"
             raise Trouble(f"cannot {step}: {error.strerror}") from None
 
     async def _read(

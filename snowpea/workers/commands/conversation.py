@@ -24,7 +24,7 @@ async def redo(call: Invocation) -> CommandOutcome:
 
 async def diff(call: Invocation) -> CommandOutcome:
     """Show the file changes of the last turn, or of all."""
-    if call.args not in ("", "all"):
+    if call.args.lower() not in ("", "all"):
         raise call.misused()
     return CommandOutcome(job=Rewind("diff all" if call.args else "diff"))
 
