@@ -116,6 +116,8 @@ def test_no_vendor_exits_2_and_names_setup(sp):
         (["-c", "/nonsense"], "/help"),
         (["-c", " \n"], "empty"),
         (["-c", "go", "--resume", ""], "empty"),
+        (["-c", "go", "--provider", ""], "empty"),
+        (["-c", "go", "--attach", ""], "empty"),
         (["-c", "go", "--continue"], "no session"),
         (["-c", "go", "--max-rounds", "1.5"], "whole number"),
         (["-c", "go", "--attach", "missing.txt"], "missing.txt"),

@@ -155,3 +155,9 @@ def test_a_prompt_in_place_of_a_command_is_pointed_to_its_option(sp):
 def test_a_memory_needs_no_quotes(sp):
     sp.json("memory", "add", "Deploy", "with", "make")
     assert [entry["text"] for entry in sp.json("memory", "list")] == ["Deploy with make"]
+
+
+@pytest.mark.parametrize("command", ["session list", "job --help"])
+def test_a_subcommand_needs_no_output(sp, command):
+    done = sp.run(*command.split(), preexec_fn=lambda: os.close(1))
+    assert (done.returncode, done.stderr) == (0, "")

@@ -31,6 +31,7 @@ def _fill_closed_streams() -> None:
     while (descriptor := os.open(os.devnull, os.O_WRONLY)) <= 2:
         os.set_inheritable(descriptor, True)
     os.close(descriptor)
+    sys.stdout = sys.stdout or os.fdopen(1, "w")  # libraries print there
 
 
 def _prepare_daemon(words: list[str]) -> None:

@@ -74,14 +74,19 @@ def run_parser(init: bool) -> Parser:
         help="work in a git worktree of its own, on the branch snowpea/NAME",
     )
     add("--timeout", metavar="SEC", type=amount, help="interrupt the run after SEC seconds")
-    add("--provider", metavar="VENDOR", help="vendor for this run")
+    add("--provider", metavar="VENDOR", type=named, help="vendor for this run")
     add("--model", type=named, help="a profile, VENDOR:MODEL, or a model's name")
     add("--effort", type=str.lower, choices=("low", "medium", "high", "max"), help="of reasoning")
     add("--backend", metavar="SPEC", type=named, help="local, docker or ssh, as in /backend")
     add("--resume", metavar="SESSION_ID", type=named, help="continue a saved session")
     add("--continue", dest="latest", action="store_true", help="continue this directory's latest")
     add("--steer", action="store_true", help="join that session's running turn, if it has one")
-    add("--output-schema", metavar="FILE", help="answer with JSON that fits this JSON Schema")
+    add(
+        "--output-schema",
+        metavar="FILE",
+        type=named,
+        help="answer with JSON that fits this JSON Schema",
+    )
     add("--max-rounds", metavar="N", type=count, help="stop after N rounds of tool calls")
     add("--max-tokens", metavar="N", type=count, help="stop once N tokens, in and out, are used")
     add("--max-cost", metavar="USD", type=amount, help="stop once this many dollars are spent")
@@ -93,7 +98,14 @@ def run_parser(init: bool) -> Parser:
         ("--deny", "RULE", "refuse REGEX, tool:NAME or path|read|write:GLOB in every mode"),
         ("--add-dir", "DIR", "treat DIR as part of the project"),
     ):
-        add(name, metavar=metavar, action="append", default=[], help=f"{text} (repeatable)")
+        add(
+            name,
+            metavar=metavar,
+            type=named,
+            action="append",
+            default=[],
+            help=f"{text} (repeatable)",
+        )
     return parser
 
 

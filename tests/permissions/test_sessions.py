@@ -160,3 +160,11 @@ def test_the_agent_cannot_allow_itself_more_by_snowpeas_own_commands(sp):
     assert session.tool("delegate_task", task=command)["ok"]
     assert sp.model.requests[-2].user_texts[-1] == command  # the child took it as text
     assert not (sp.home / "settings.json").exists()
+
+
+def test_quotes_around_a_typed_rule_or_folder_are_no_part_of_it(sp):
+    (folder := sp.user_home / "my notes").mkdir()
+    session = sp.session()
+    assert session.says(f'/add-dir "{folder}"') == f"Added {folder}."
+    session.says('/deny "touch x" --session')
+    assert refusals(session, Call("shell", command="touch x")) == ["mode_denied"]

@@ -8,7 +8,7 @@ from snowpea.rpc.methods import permissions as methods
 from snowpea.rpc.methods.hook import ListHooks
 from snowpea.rpc.methods.sessions import AddDir, SetMode
 from snowpea.rpc.methods.settings import SetSettings
-from snowpea.workers.commands.base import Command, Invocation, table
+from snowpea.workers.commands.base import Command, Invocation, table, unquoted
 
 _RULE_USAGE = "REGEX|tool:NAME|path:GLOB|read:GLOB|write:GLOB [--global|--session]"
 _SCOPE_FLAG = re.compile(r"^--(global|session)(?:\s+|$)|\s--(global|session)$")
@@ -106,10 +106,10 @@ async def approvals(call: Invocation) -> str:
 
 async def add_dir(call: Invocation) -> str:
     """Treat another directory as part of the project, in this session."""
-    if not call.args:
+    if not (path := unquoted(call.args)):
         raise call.misused()
-    await call.link.call(AddDir(call.session_id, call.args))
-    return f"Added {call.args}."
+    await call.link.call(AddDir(call.session_id, path))
+    return f"Added {path}."
 
 
 async def _switch(call: Invocation, wanted: Mode) -> str:
@@ -124,7 +124,7 @@ async def _switch_alone(call: Invocation, wanted: Mode) -> str:
 
 def _rule_and_scope(call: Invocation) -> tuple[str, methods.RuleScope]:
     flag = _SCOPE_FLAG.search(call.args)
-    if not (pattern := _SCOPE_FLAG.sub("", call.args, count=1).strip()):
+    if not (pattern := unquoted(_SCOPE_FLAG.sub("", call.args, count=1))):
         raise call.misused()
     if flag is None:
         return pattern, "project"
