@@ -212,12 +212,12 @@ export class Client {
     this.#asks.delete(requestId);
   }
 
-  #hear(method: string, params: any): void {
+  #hear(method: string, params: any, bytes: number): void {
     // A request is treated as its announcement, and answered by a call, which reports mistakes.
     if (method.endsWith(".request")) {
-      return this.#hear(method.replace("request", "pending"), { request: params });
+      return this.#hear(method.replace("request", "pending"), { request: params }, bytes);
     }
-    if (method === "session.event") this.#sessions.get(params.sessionId)?.receive(params);
+    if (method === "session.event") this.#sessions.get(params.sessionId)?.receive(params, bytes);
     else if (method === "sessions.changed") {
       for (const id of params.sessionIds) this.#sessions.get(id)?.hear(params.change);
     } else if (method === "approval.pending" || method === "question.pending") {
@@ -243,7 +243,7 @@ export class Client {
   async #adopt(connection: Connection): Promise<void> {
     this.connection = connection;
     this.#expectsRestart = false;
-    connection.onMessage = (method, params) => this.#hear(method, params);
+    connection.onMessage = (method, params, bytes) => this.#hear(method, params, bytes);
     const resumed = [...this.#sessions.values()].map((session) => session.resume());
     if ((await Promise.all(resumed)).every(Boolean)) this.#setState("connected");
   }

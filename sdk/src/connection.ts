@@ -19,7 +19,7 @@ export interface CallHooks<M extends Method> {
 
 export class Connection {
   readonly ended: Promise<void>;
-  onMessage: (method: string, params: any) => void = () => {};
+  onMessage: (method: string, params: any, bytes: number) => void = () => {};
   capabilities: string[] = [];
   readonly #socket: WebSocket;
   readonly #waiting = new Map<number, (error?: Error, result?: any) => void>();
@@ -27,7 +27,7 @@ export class Connection {
 
   private constructor(port: number) {
     this.#socket = new WebSocket(`ws://127.0.0.1:${port}/ws`, { maxPayload: 0 });
-    this.#socket.on("message", (data) => this.#receive(JSON.parse(data.toString())));
+    this.#socket.on("message", (data: Buffer) => this.#receive(data));
     this.#socket.on("error", () => {}); // "close" follows
     this.ended = new Promise<void>((resolve) => this.#socket.on("close", resolve)).then(() => {
       const lost = new ConnectionLost("the daemon went away before it answered");
@@ -86,8 +86,9 @@ export class Connection {
     this.#socket.terminate();
   }
 
-  #receive({ id, method, params, result, error }: any): void {
-    if (method) return this.onMessage(method, params);
+  #receive(frame: Buffer): void {
+    const { id, method, params, result, error } = JSON.parse(frame.toString());
+    if (method) return this.onMessage(method, params, frame.length);
     const refusal = error && new DaemonError(error.data?.code ?? "internal", error.message);
     this.#waiting.get(id)?.(refusal, result);
   }

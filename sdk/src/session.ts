@@ -7,6 +7,7 @@ import type { Params } from "./types.js";
 import { Bell, unlessAborted, within } from "./waiting.js";
 
 const MAX_UNREAD_EVENTS = 4096;
+const MAX_UNREAD_BYTES = 8 * 2 ** 20;
 const STOP_MS = 2000;
 
 type Approval = ServerRequests["approval.request"];
@@ -37,9 +38,10 @@ export class Session {
   readonly #client: Client;
   readonly #terms: Terms;
   readonly #handlers: Handlers;
-  readonly #unread: SessionEvent[] = [];
+  readonly #unread: { event: SessionEvent; bytes: number }[] = [];
   readonly #changed = new Bell();
   readonly #answering = new Map<string, AbortController>();
+  #unreadBytes = 0;
   #cursor: number; // the `seq` of the last event put in `unread`
   #isCurrent = true; // else events are ignored, and asked for again from the cursor
   #resuming?: Promise<boolean>;
@@ -135,11 +137,14 @@ export class Session {
   }
 
   /** @internal */
-  receive(event: SessionEvent): void {
+  receive(event: SessionEvent, bytes: number): void {
     if (!this.#isCurrent) return;
     this.#cursor = event.seq;
+    this.#unread.push({ event, bytes });
+    this.#unreadBytes += bytes;
     // The rest stays in the daemon's log until these are read.
-    this.#isCurrent = this.#unread.push(event) < MAX_UNREAD_EVENTS;
+    this.#isCurrent =
+      this.#unread.length < MAX_UNREAD_EVENTS && this.#unreadBytes < MAX_UNREAD_BYTES;
     this.#changed.ring();
   }
 
@@ -200,7 +205,9 @@ export class Session {
     if (!(this.#unread.length || this.#isCurrent || this.#hasEnded)) void this.resume();
     await this.#changed.until(() => this.#unread.length || this.#hasEnded, signal);
     if (this.#failure && !this.#unread.length) throw this.#failure;
-    return this.#unread.shift();
+    const first = this.#unread.shift();
+    this.#unreadBytes -= first?.bytes ?? 0;
+    return first?.event;
   }
 
   async #resume(): Promise<boolean> {

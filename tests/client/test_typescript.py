@@ -191,6 +191,19 @@ def test_a_slow_reader_catches_up_from_the_log(node, model):
     """)
 
 
+def test_a_few_large_events_stay_in_the_log_too(node, model):
+    model.script(Reply(["pea " * 2**17] * 18))
+    node("""
+        const session = await client.create();
+        const ended = new Promise((go) =>
+          client.on("session.event", (event) => event.kind === "turn.done" && go()));
+        const { connection } = client, { call } = connection, methods = [];
+        connection.call = (...given) => (methods.push(given[0]), call.apply(connection, given));
+        assert.equal(textOf(await all(session.turn("go"), () => ended)).length, 9 * 2 ** 20);
+        assert.ok(methods.includes("session.resume"));
+    """)
+
+
 def test_a_session_that_another_client_closed_takes_the_next_prompt(node, model):
     model.script(Reply("first"), Reply("second"))
     node("""
