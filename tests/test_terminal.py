@@ -1,6 +1,7 @@
 """The command on a real terminal."""
 
 import json
+import sys
 import threading
 
 import pytest
@@ -63,6 +64,30 @@ def test_a_question_takes_a_number(model, terminal):
     terminal.type("2")
     assert terminal.exit_code() == 0
     assert "Blue" in model.requests[-1].tool_results[0]
+
+
+SECRET_QUESTIONS = """
+from unittest.mock import Mock
+from snowpea.cli.asking import Asker
+asker = Asker(connection := Mock())
+for number, secret in enumerate([True, False, True]):
+    question = {"question": "Key?", "options": [], "multi": False, "allowOther": True}
+    params = {"questions": [question | {"secret": secret}]}
+    asker.take({"id": number, "method": "question.request", "params": params})
+    asker.read_answer() if number < 2 else asker.close()
+print("sent", connection.reply.call_args_list, "then", input("Closed"))"""
+
+
+def test_only_the_answer_to_a_secret_question_is_not_echoed(sp, terminal):
+    sp.command, usual = sys.executable, sp.command  # no tool of ours asks for a secret
+    terminal("-c", SECRET_QUESTIONS)
+    sp.command, shown = usual, ""
+    for prompt, line in (("Answer", "hidden"), ("Answer", "open"), ("Closed", "afterwards")):
+        shown += terminal.expect(prompt)
+        terminal.type(line)
+    shown += terminal.expect("sent")
+    assert "hidden" not in shown and "open" in shown and "afterwards" in shown
+    assert "hidden" in terminal.expect("then")
 
 
 def test_a_yes_trusts_the_project(sp, model, terminal):

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Generator
 from typing import Any
 
-from snowpea.cli.keyboard import confirm, forget_typing, read_line
+from snowpea.cli.keyboard import confirm, forget_typing, read_line, unechoed
 from snowpea.cli.prose import show_diff
 from snowpea.cli.terminal import BOLD, DIM, YELLOW, stderr
 from snowpea.client.connection import Connection
@@ -41,11 +41,17 @@ class Asker:
         self._advance(read_line() or "")
         self._begin_next()
 
+    def close(self) -> None:
+        """Give up the open question, which may have turned the terminal's echo off."""
+        if self._dialogue:
+            self._dialogue.close()
+        self._dialogue = None
+
     def _withdraw(self, resolved: Json) -> None:
         for request in list(self._waiting):
             if request["params"]["requestId"] == resolved["requestId"]:
                 if request is self._waiting[0] and self._dialogue:
-                    self._dialogue = None
+                    self.close()
                     stderr.line(f"(settled: {resolved['by']})", DIM)
                     stderr.flush()
                 self._waiting.remove(request)
@@ -105,10 +111,19 @@ def _project_rule(request: Json) -> Dialogue:
 def _questions(request: Json) -> Dialogue:
     answers = []
     for question in request["questions"]:
-        if not (answer := (yield from _question(question))):
+        ask = _secret_question if question["secret"] else _question
+        if not (answer := (yield from ask(question))):
             return {"answers": []}
         answers.append(answer)
     return {"answers": answers}
+
+
+def _secret_question(question: Json) -> Dialogue:
+    with unechoed():
+        try:
+            return (yield from _question(question))
+        finally:
+            forget_typing()  # or the shell would show what was typed of it
 
 
 def _question(question: Json) -> Dialogue:

@@ -224,6 +224,8 @@ class HeadlessRun:
                         self._follow(deadline, watch_output=False)
                 connection.deadline = deadline
                 connection.call("session.unsubscribe", sessionId=session_id)
+        if self._asker:
+            self._asker.close()
 
     def _mention_stdin(self) -> None:
         if not self._stdin_mentioned and _stdin_has_data():
