@@ -1,10 +1,14 @@
 """Until it is trusted, a project can only tighten."""
 
 import json
+from unittest.mock import Mock
 
 import pytest
 
 from snowpea.client.connection import DaemonError
+from snowpea.config import trust
+from snowpea.config.extensions.trust import definition_layers
+from snowpea.config.home import Home
 from snowpea.scripted import Call, Reply
 
 
@@ -133,3 +137,12 @@ def test_settings_linked_to_the_daemons_lock_do_not_release_it(sp):
     (sp.project / ".snowpea/settings.json").symlink_to(sp.home / "daemon.lock")
     assert sp.run("-c", "/mode").returncode == 2
     assert sp.json("daemon", "status")["running"]
+
+
+def test_the_record_is_read_once_for_all_skills(tmp_path, monkeypatch):
+    for number in range(3):
+        (folder := tmp_path / f".snowpea/skills/s{number}").mkdir(parents=True)
+        (folder / "SKILL.md").write_text("---\ndescription: It\nallowed-tools: Bash\n---\nGo.")
+    monkeypatch.setattr(trust, "read_document", read := Mock(return_value={}))
+    layers = definition_layers(Home(f"{tmp_path}/home"), str(tmp_path), str(tmp_path), "/none")
+    assert ([each.trusted for each in layers], read.call_count) == ([False] * 3, 1)

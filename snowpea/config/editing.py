@@ -24,7 +24,7 @@ from snowpea.config.project import Project
 from snowpea.config.routing import routing_of
 from snowpea.config.settings import ProjectSettings, ProviderSettings, Settings
 from snowpea.config.snapshot import checked_url, load_snapshot
-from snowpea.config.trust import grant_trust
+from snowpea.config.trust import Trust, grant_trust
 from snowpea.config.validation import spelled_as_known, validate
 
 Edit = Callable[[Document], Document]
@@ -63,10 +63,11 @@ def edit_project(home: Home, project: Project, path: str, edit: Edit) -> None:
     if not is_within(os.path.realpath(path), project.root):
         raise ConfigError(f"{path} is a link that leads out of the project")
     old = read_document(path)
-    before = read_layers(home, project.root, path, old, [])
+    trust = Trust(home)
+    before = read_layers(trust, project.root, path, old, [])
     document = edit(old if path.endswith(MCP_FILE) else spelled_as_known(old, ProjectSettings))
     check_savable(path, document)
-    after = read_layers(home, project.root, path, document, [])
+    after = read_layers(trust, project.root, path, document, [])
     pairs = zip(before, after, strict=True)
     if digests := [now.digest for was, now in pairs if was.trusted and not now.trusted]:
         grant_trust(home, project.root, digests)
@@ -90,7 +91,7 @@ def edit_shared_settings(home: Home, project: Project, edit: Edit) -> None:
     def checked(old: Document) -> Document:
         document = edit(copy.deepcopy(old))
         if document.get("models") != old.get("models"):
-            edited = read_layers(home, project.root, path, document, [])
+            edited = read_layers(Trust(home), project.root, path, document, [])
             layers = [*edited, *(other for other in project.layers if other.path != path)]
             routing_of(load_snapshot(home).settings, structs.replace(project, layers=layers))
         return document

@@ -13,7 +13,7 @@ from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home, expand_home
 from snowpea.config.rules import Hook, Rule
 from snowpea.config.settings import ProjectSettings
-from snowpea.config.trust import digest_of, is_trusted
+from snowpea.config.trust import Trust, digest_of
 from snowpea.config.validation import folded, validate
 
 MCP_FILE = ".mcp.json"
@@ -48,8 +48,9 @@ def project_layers(
             home, user_home
         ):
             paths += [f"{place}/{file}" for file in _FILES]
+    trust = Trust(home)
     for path in filter(os.path.lexists, paths):
-        yield from read_layers(home, root, path, _read(home, path, notices), notices, user_home)
+        yield from read_layers(trust, root, path, _read(home, path, notices), notices, user_home)
 
 
 def personal_layers(home: Home, root: str, notices: list[str], user_home: str) -> list[Layer]:
@@ -85,22 +86,22 @@ def _plugin_layers(home: Home, root: str, notices: list[str], user_home: str) ->
 
 
 def read_layers(
-    home: Home, root: str, path: str, document: Document, notices: list[str], user_home: str = "/"
+    trust: Trust, root: str, path: str, document: Document, notices: list[str], user_home: str = "/"
 ) -> list[Layer]:
     """A file's hooks and its snowpea settings are trusted apart."""
     if os.path.basename(path) == MCP_FILE:
         from snowpea.config.mcp.entry import describe_servers
 
         layer = Layer(path, wants=describe_servers(document), document=document)
-        return [judged(home, root, layer, document)]
+        return [judged(trust, root, layer, document)]
     folder, kind = os.path.split(os.path.dirname(path).removesuffix("/hooks"))
     layer = _with_hooks(Hook(path, folder, user_home), document, notices)
     is_settings = not path.endswith(_HOOK_FILES)
     if is_settings and kind == ".claude":
         layer = _with_permissions(layer, document, root, folder, user_home, notices)
-    layers = [judged(home, root, layer, script_marks(layer, root))]
+    layers = [judged(trust, root, layer, script_marks(layer, root))]
     if is_settings and kind == ".snowpea":
-        layers.append(judged(home, root, _settings_layer(path, document, notices)))
+        layers.append(judged(trust, root, _settings_layer(path, document, notices)))
     return layers
 
 
@@ -114,10 +115,10 @@ def script_marks(layer: Layer, root: str) -> list[str]:
     ]
 
 
-def judged(home: Home, root: str, layer: Layer, *unshown: object) -> Layer:
+def judged(trust: Trust, root: str, layer: Layer, *unshown: object) -> Layer:
     """With its digest and its trust, which is tied to its `wants` and to `unshown`."""
     digest = digest_of(root, layer.path, layer.wants, *unshown)
-    return replace(layer, digest=digest, trusted=not layer.wants or is_trusted(home, root, digest))
+    return replace(layer, digest=digest, trusted=not layer.wants or trust.covers(root, digest))
 
 
 def claude_home(home: Home, user_home: str) -> str | None:

@@ -1,5 +1,6 @@
 """The home's record of what the user has trusted in each project."""
 
+import functools
 import hashlib
 import os
 from contextlib import suppress
@@ -19,8 +20,18 @@ def digest_of(root: str, path: str, wants: list[str], *unshown: object) -> str:
     return hashlib.sha256(msgspec.json.encode(content, order="sorted")).hexdigest()
 
 
-def is_trusted(home: Home, root: str, digest: str) -> bool:
-    return digest in _trusted_digests(home).get(identity_of(root), ())
+class Trust:
+    """For one look at a project. The record is read when it is first needed, and only then."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+
+    def covers(self, root: str, digest: str) -> bool:
+        return digest in self._digests.get(identity_of(root), ())
+
+    @functools.cached_property
+    def _digests(self) -> dict[str, list[str]]:
+        return _trusted_digests(self._home)
 
 
 def grant_trust(home: Home, root: str, digests: list[str]) -> None:

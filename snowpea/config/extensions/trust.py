@@ -6,6 +6,7 @@ from snowpea.config.extensions.skills import Skill, load_skills
 from snowpea.config.home import Home
 from snowpea.config.layers import Layer, judged, script_marks
 from snowpea.config.rules import Hook
+from snowpea.config.trust import Trust
 
 
 def definition_layers(home: Home, root: str, workdir: str, user_home: str) -> list[Layer]:
@@ -14,12 +15,13 @@ def definition_layers(home: Home, root: str, workdir: str, user_home: str) -> li
         *load_skills(places, []).values(),
         *load_agents(places, []).values(),
     ]
-    layers = (layer_of(home, root, user_home, each, []) for each in definitions)
+    trust = Trust(home)
+    layers = (layer_of(trust, root, user_home, each, []) for each in definitions)
     return [layer for layer in layers if layer.wants]
 
 
 def layer_of(
-    home: Home, root: str, user_home: str, definition: Skill | AgentDefinition, notices: list[str]
+    trust: Trust, root: str, user_home: str, definition: Skill | AgentDefinition, notices: list[str]
 ) -> Layer:
     place = definition.place
     hooks = hooks_of(definition, place.project or root, user_home, notices)
@@ -27,7 +29,7 @@ def layer_of(
     layer = Layer(definition.path, wants=[*wants, *map(str, hooks)], hooks=hooks)
     if not place.project:
         return layer
-    return judged(home, place.project, layer, script_marks(layer, place.project))
+    return judged(trust, place.project, layer, script_marks(layer, place.project))
 
 
 def hooks_of(

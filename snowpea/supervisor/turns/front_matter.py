@@ -9,6 +9,7 @@ from snowpea.config.extensions.models import pin_written
 from snowpea.config.extensions.trust import distrust, layer_of
 from snowpea.config.home import Home
 from snowpea.config.rules import Hook
+from snowpea.config.trust import Trust
 from snowpea.rpc.events import Warned
 from snowpea.rpc.pipe import Converse
 from snowpea.supervisor.sessions.session import Session, Setup, Turn
@@ -40,7 +41,7 @@ async def adopt_agent(home: Home, session: Session, turn: Turn, setup: Setup) ->
     notices: list[str] = []
     user_home = setup.env.get("HOME", "/")
     layer = await trio.to_thread.run_sync(
-        layer_of, home, session.top.root, user_home, setup.agent, notices
+        layer_of, Trust(home), session.top.root, user_home, setup.agent, notices
     )
     if layer.trusted or turn.visit.trust:
         _add_to_turn(turn, _in_force(session, turn, setup, layer.hooks))

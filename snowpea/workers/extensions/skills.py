@@ -6,6 +6,7 @@ from snowpea.config.extensions.skills import Skill, load_skill
 from snowpea.config.extensions.template import with_variables
 from snowpea.config.extensions.trust import distrust, layer_of
 from snowpea.config.rules import Rule
+from snowpea.config.trust import Trust
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import Warned
 from snowpea.rpc.pipe import AdoptSkill
@@ -75,7 +76,7 @@ class _Use:
         self._rendering = rendering
         root = state.sites.host_places[0]
         notices: list[str] = []
-        layer = layer_of(state.workspace.home, root, state.user_home, skill, notices)
+        layer = layer_of(Trust(state.workspace.home), root, state.user_home, skill, notices)
         self._is_trusted = layer.trusted or state.order.trust
         self._hooks = layer.hooks if self._is_trusted else ()
         if not self._is_trusted:
