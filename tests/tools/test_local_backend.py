@@ -3,13 +3,18 @@
 import os
 import resource
 import signal
+import sys
 
+import psutil
 import pytest
 import trio
+import trio.testing
 
 from snowpea.rpc.backend import FileChangedError
+from snowpea.workers.backends import local_processes
 from snowpea.workers.backends.local import LocalBackend
 from snowpea.workers.tools.running import capture
+from tests.harness import wait_until
 
 
 def on_backend(action):
@@ -73,3 +78,28 @@ def test_a_write_that_runs_out_of_room_leaves_the_old_content(tmp_path, names):
     assert "too large" in str(failure)
     assert path.read_bytes() == b"old"
     assert sorted(os.listdir(tmp_path)) == names
+
+
+@pytest.mark.parametrize("leaving", ["pass", "os.setsid()"])
+def test_past_a_limit_what_is_left_running_takes_no_descriptor_and_can_still_write(
+    tmp_path, monkeypatch, leaving
+):
+    monkeypatch.setattr(local_processes, "MAX_READ_GROUPS", 1, raising=False)
+    script = f"""if not (os := __import__("os")).fork():
+        {leaving}
+        for _ in range(1000):
+            os.path.exists("go") or __import__("time").sleep(0.01)
+        print("x" * 200_000, flush=True), open(f"{{os.getpid()}}.done", "x")"""
+
+    async def leave_three(backend):
+        held = []
+        for _ in range(3):
+            argv = [sys.executable, "-S", "-c", script]
+            await (await backend.start(argv, str(tmp_path), lambda *_: None)).exited.wait()
+            await trio.testing.wait_all_tasks_blocked()
+            held.append(psutil.Process().num_fds())
+        (tmp_path / "go").touch()
+        await trio.to_thread.run_sync(wait_until, lambda: len([*tmp_path.glob("*.done")]) == 3)
+        return held
+
+    assert len(set(on_backend(leave_three))) == 1

@@ -1,6 +1,7 @@
 import os
 
-from tests.harness import pid_in, wait_until
+from snowpea.scripted import Call
+from tests.harness import payloads, pid_in, wait_until
 from tests.tools.helpers import error, output, runs
 
 
@@ -25,6 +26,14 @@ def test_what_a_command_left_running_can_be_read(sp, session):
     output(session, "shell", command="cat go &")
     (sp.project / "go").write_text("later\n")
     assert output(session, "process_output", id="p1", wait=30).startswith("later\n")
+
+
+def test_commands_that_leave_processes_running_are_limited_too(session):
+    events = session.calls(*[Call("shell", command="sleep 600 >/dev/null 2>&1 &")] * 65)
+    *started, refused = payloads(events, "tool.result")
+    assert all(each["ok"] for each in started) and "process_kill" in refused["error"]
+    output(session, "process_kill", id="p1")
+    assert output(session, "shell", command="echo room") == "room\n"
 
 
 def test_killing_ends_children_that_ignore_term(sp, session):

@@ -16,10 +16,12 @@ from snowpea.rpc.backend import OutputSink, SignalName, Stream
 COMMAND_NICENESS = 19
 DRAIN_SEC = 0.1
 SURVIVOR_POLL_SEC = 0.1
+MAX_READ_GROUPS = 96  # each takes two descriptors, and macOS allows 256
 _PIPE_BYTES = 1 << 16
 
 # Each line replaces the list of living groups. The input ends when the worker does.
 _WATCHER = "trap '' HUP INT TERM; while read -r line; do groups=$line; done; kill -KILL $groups"
+_DISCARDER = "exec 3<&0; command -p cat <&3 &"
 
 
 class LocalProcess:
@@ -32,6 +34,7 @@ class LocalProcess:
         self._popen = popen
         self._open_pipes = 2
         self._drained = trio.Event()
+        self._reading = {"stdout": trio.CancelScope(), "stderr": trio.CancelScope()}
 
     def abandon(self) -> None:
         """Kill what is left, and release all who wait for it."""
@@ -55,22 +58,31 @@ class LocalProcess:
 
     async def pump(self, stream: Stream, descriptor: int, sink: OutputSink) -> None:
         try:
-            while True:
-                await trio.lowlevel.wait_readable(descriptor)
-                if not (data := os.read(descriptor, _PIPE_BYTES)):
-                    break
-                sink(stream, data)
+            with self._reading[stream] as reading:
+                while True:
+                    await trio.lowlevel.wait_readable(descriptor)
+                    if not (data := os.read(descriptor, _PIPE_BYTES)):
+                        break
+                    sink(stream, data)
+            if reading.cancelled_caught:
+                _discard_output(descriptor)
         finally:
             os.close(descriptor)
         self._open_pipes -= 1
         if not self._open_pipes:
             self._drained.set()
 
-    async def wait_for_group(self) -> None:
+    def stop_reading(self) -> None:
+        for reading in self._reading.values():
+            reading.cancel()
+
+    async def wait_for_leader(self) -> None:
         self.code = await _exit_code(self._popen)
         if self._open_pipes:
             with trio.move_on_after(DRAIN_SEC):
                 await self._drained.wait()
+
+    async def wait_for_survivors(self) -> None:
         survivor = self._survivor()
         self.exited.set()
         while survivor:  # nothing announces the end of a group
@@ -161,7 +173,10 @@ class ProcessGroups:
                 async with trio.open_nursery() as pumps:
                     pumps.start_soon(process.pump, "stdout", stdout, sink)
                     pumps.start_soon(process.pump, "stderr", stderr, sink)
-                    await process.wait_for_group()
+                    await process.wait_for_leader()
+                    if len(self._followed) > MAX_READ_GROUPS:
+                        process.stop_reading()
+                    await process.wait_for_survivors()
                     process.gone.set()
                     self._tell_watcher()
         finally:
@@ -190,6 +205,20 @@ def _start_watcher() -> subprocess.Popen[bytes]:
         stderr=subprocess.DEVNULL,
         process_group=0,
     )
+
+
+def _discard_output(descriptor: int) -> None:
+    """Closing the pipe would kill those who write to it. This reader ends with the last of them."""
+    with suppress(OSError):
+        subprocess.run(
+            ["/bin/sh", "-c", _DISCARDER],
+            cwd="/",
+            env={},
+            stdin=descriptor,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
 
 
 def _stop_ignoring_signals() -> None:

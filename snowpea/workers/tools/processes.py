@@ -16,12 +16,13 @@ from snowpea.workers.tools.running import GRACE_SEC, ending_of, stop
 from snowpea.workers.tools.workspace import Job, Workspace
 
 MAX_JOBS = 32
+MAX_JOBS_WITH_LEFTOVERS = 64  # any command may become one, by leaving a process running
 _MAX_LABEL_CHARS = 200
 
 
-def require_room(workspace: Workspace) -> None:
-    if len(workspace.jobs) >= MAX_JOBS:
-        raise ToolError(f"{MAX_JOBS} background commands are running; end one with process_kill")
+def require_room(workspace: Workspace, *, in_background: bool) -> None:
+    if (running := len(workspace.jobs)) >= (MAX_JOBS if in_background else MAX_JOBS_WITH_LEFTOVERS):
+        raise ToolError(f"{running} background commands are running; end one with process_kill")
 
 
 def adopt(

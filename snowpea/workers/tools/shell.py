@@ -41,8 +41,7 @@ class Shell(Tool):
 
     async def run(self, context: ToolContext) -> Outcome:
         workspace = context.workspace
-        if self.background:
-            processes.require_room(workspace)
+        processes.require_room(workspace, in_background=self.background)
         # Without --norc, bash reads ~/.bashrc whenever the environment suggests ssh.
         shell = ["bash", "--norc"] if await workspace.backend.which("bash") else ["/bin/sh"]
         argv = [*shell, "-c", "--", self.command]
