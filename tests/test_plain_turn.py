@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from snowpea.config.build import python_command
 from snowpea.scripted import Reply
 
 REHEARSAL = """
@@ -22,6 +23,14 @@ def test_a_plain_turn_loads_nothing_for_extensions_rules_or_hooks(tmp_path):
     assert "snowpea.workers.turn" in modules
     for name in ("config.extensions", "notes.agents", "notes.mcp", "rule_files", "hooks.firing"):
         assert name not in modules
+    assert "httpx" not in modules.split()
+
+
+def test_a_process_of_the_daemon_loads_httpx_without_its_command_line():
+    command = python_command("snowpea.services.main")
+    command[-2] = command[-2].replace("main(*sys.argv[2:])", "import httpx; print(*sys.modules)")
+    modules = subprocess.check_output(command, text=True).split()
+    assert "httpx" in modules and not {"click", "rich", "pygments"} & {*modules}
 
 
 @pytest.mark.parametrize("place", ["home", "project"])

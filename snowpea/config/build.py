@@ -25,6 +25,8 @@ def python_command(module: str, *arguments: str) -> list[str]:
     # Isolated mode also hides a `pip install --user`, so this copy's own folder is added back:
     # after the standard library's three entries, and before any other copy.
     start = "import sys; sys.path.insert(3, sys.argv[1]); "
+    # Wherever httpx is imported, it would load its command line, with click, rich and pygments.
+    start += "sys.modules['httpx._main'] = None; "
     start += f"from {module} import main; main(*sys.argv[2:])"
     return [sys.executable, "-I", "-X", "utf8", "-c", start, os.path.dirname(_PACKAGE), *arguments]
 
