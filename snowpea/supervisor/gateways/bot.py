@@ -5,7 +5,6 @@ import hashlib
 import itertools
 import pkgutil
 import random
-import sys
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -73,13 +72,10 @@ class Bot:
     async def messenger(self) -> Messenger:
         """Made in a thread, as its imports and its TLS context take a while."""
         async with self._making:
-            if self._messenger is None:
-                # httpx would load its command line, with click, rich and pygments.
-                sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-                name = f"{__package__}.platforms.{self.platform}:{self.platform.title()}"
-                self._messenger = await trio.to_thread.run_sync(
-                    lambda: pkgutil.resolve_name(name)(self._access)
-                )
+            while self._messenger is None:
+                made = await trio.to_thread.run_sync(_messenger_for, access := self._access)
+                if access == self._access:  # else it is dropped, before it has any connection
+                    self._messenger = made
             return self._messenger
 
     def adopt(self, access: Access) -> None:
@@ -211,6 +207,12 @@ class Bot:
             self.fault = fault
             self._daemon.log.error("a messenger failed", platform=self.platform, cause=fault)
             self.on_health()
+
+
+def _messenger_for(access: Access) -> Messenger:
+    name = f"{__package__}.platforms.{access.platform}:{access.platform.title()}"
+    messenger: Messenger = pkgutil.resolve_name(name)(access)
+    return messenger
 
 
 def _pieces(text: str, limit: int) -> list[str]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 
 import trio
 
-from snowpea.config.channels import Platform, parse_channel, parse_user
+from snowpea.config.channels import MESSENGERS, Platform, parse_channel, parse_user
 from snowpea.config.errors import ConfigError
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.gateway import Bind
@@ -183,6 +183,17 @@ class Gateways(Part):
         for binding_id in before.keys() - self.bindings.keys():
             daemon.keep_alive.remove("binding", binding_id)
             daemon.start(self._close_sessions, before[binding_id])
+        self._drop_replaced_bots()
+
+    def _drop_replaced_bots(self) -> None:
+        """Those that `bot_for` can give no more."""
+        names = {(each.platform, each.credentials_ref) for each in self.bindings.values()}
+        current = set()
+        for platform, name in names.union((each, each) for each in MESSENGERS):
+            with contextlib.suppress(ConfigError):
+                current.add(key_of(bindings.access(self._daemon, platform, name)))
+        for key in self.bots.keys() - current:
+            self._daemon.start(self.bots.pop(key).aclose)
 
     def _activate(self, binding: Binding, *, is_new: bool) -> None:
         if is_new:
