@@ -21,6 +21,7 @@ from snowpea.workers.tools.workspace import Workspace
 
 if TYPE_CHECKING:
     from snowpea.workers.calls import Calls
+    from snowpea.workers.hooks.inputs import Transcribed
 
 
 class SessionState(Struct):
@@ -35,6 +36,7 @@ class SessionState(Struct):
     order: RunTurn  # of the running turn, or of the last
     is_steered: bool = False  # a prompt waits to join the turn
     calls: "Calls | None" = None  # those of the running turn
+    transcribed: "Transcribed | None" = None  # for hooks
 
     @property
     def tokens_used(self) -> int:

@@ -1,6 +1,7 @@
 """The hooks of prompts, stops, compactions, and a session's start and end."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -78,6 +79,28 @@ def test_the_transcript_has_claude_codes_shape(sp):
     assert (use["name"], use["input"]) == ("Bash", {"command": "echo hi"})
     assert (result["tool_use_id"], result["content"].strip()) == (use["id"], "hi")
     assert answer["text"] == stop["last_assistant_message"] == "done"
+
+
+def test_the_transcript_grows_in_place_and_is_written_anew_if_it_must_be(sp):
+    sp.settings(hooks=on("Stop", logging(sp)))
+    session = sp.session()
+
+    def transcript_after(word):
+        sp.model.script(Reply(f"{word} " * 500))
+        session.turn()
+        return Path(logged(sp)[-1]["transcript_path"])
+
+    path = transcript_after("first")
+    with path.open() as followed:
+        assert "first" in followed.read()
+        transcript_after("second")
+        assert "second" in (added := followed.read()) and "first" not in added
+    path.write_text("")
+    assert "first" in transcript_after("third").read_text()
+    sp.model.script(Reply("In short."))
+    session.says("/compact")
+    assert "In short." in transcript_after("fourth").read_text()
+    assert "first first" not in path.read_text()
 
 
 def test_a_hook_guides_or_blocks_a_compaction_and_start_hooks_follow_it(sp):

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -14,6 +14,14 @@ from snowpea.workers.hooks.ruling import GENERAL_AGENT, Use
 from snowpea.workers.state import SessionState
 
 _MODES = {"plan": "plan", "accept": "acceptEdits", "auto": "bypassPermissions"}
+
+
+class Transcribed(NamedTuple):
+    """What the transcript file holds."""
+
+    messages: list[Message]  # a history only appends to its list, or takes a new one
+    length: int
+    file_size: int
 
 
 def describe(state: SessionState, event: str, about: Use | str | None) -> dict[str, Any]:
@@ -70,10 +78,24 @@ def _response(output: str, given: dict[str, Any]) -> dict[str, Any]:
 def _write_transcript(state: SessionState) -> str:
     workspace = state.workspace
     path = f"{workspace.home.outputs(workspace.session_id)}/transcript.jsonl"
-    lines = [_transcript_line(state, message) for message in state.history.messages]
-    with suppress(ConfigError):  # a full disk must not keep a guard from running
-        write_atomically(path, msgspec.json.Encoder().encode_lines(lines).decode(), sync=False)
+    messages, before = state.history.messages, state.transcribed
+    state.transcribed = None
+    with suppress(ConfigError, OSError):  # a full disk must not keep a guard from running
+        if before and before.messages is messages and before.file_size == _size_of(path):
+            with open(path, "ab") as file:
+                file.write(_transcript_lines(state, messages[before.length :]))
+        else:
+            write_atomically(path, _transcript_lines(state, messages).decode(), sync=False)
+        state.transcribed = Transcribed(messages, len(messages), os.path.getsize(path))
     return path
+
+
+def _size_of(path: str) -> int | None:
+    return os.path.getsize(path) if os.path.isfile(path) else None
+
+
+def _transcript_lines(state: SessionState, messages: list[Message]) -> bytes:
+    return msgspec.json.Encoder().encode_lines(_transcript_line(state, each) for each in messages)
 
 
 def _transcript_line(state: SessionState, message: Message) -> dict[str, Any]:
