@@ -2425,6 +2425,7 @@ export interface SessionEventPayloads {
     model: string;
     estimated: boolean;
     agentId: string | null;
+    tool: string | null;
   };
   /** How many tokens the conversation now takes. */
   "context": {

@@ -171,7 +171,7 @@ def route_to(
         thinking=saved.thinking or settings.agent.thinking,
         wire=saved.wire,
     )
-    return Route(endpoint, _own_price(settings, vendor, model) or facts.price, saved.vision)
+    return Route(endpoint, own_price(settings, vendor.id, model) or facts.price, saved.vision)
 
 
 def model_of(settings: Settings, vendor: Vendor) -> str:
@@ -201,8 +201,8 @@ def _forced(settings: Settings, env: Mapping[str, str]) -> str | None:
     return settings.vendor(name).id if name else None
 
 
-def _own_price(settings: Settings, vendor: Vendor, model: str) -> Price | None:
-    own = settings.prices.get(f"{vendor.id}:{model}") or settings.prices.get(model)
+def own_price(settings: Settings, vendor_id: str, model: str) -> Price | None:
+    own = settings.prices.get(f"{vendor_id}:{model}") or settings.prices.get(model)
     if own is None:
         return None
     cached = own.input if own.cached is None else own.cached

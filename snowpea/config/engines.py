@@ -9,8 +9,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from snowpea.config.choice import own_price
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import expand_home
+from snowpea.config.prices import Price
 from snowpea.config.sections.media import Command, EngineSettings, why_off
 from snowpea.config.settings import Settings
 from snowpea.config.snapshot import Snapshot, checked_url
@@ -92,6 +94,8 @@ class Engine(Struct, frozen=True):
     url: str = ""
     key: str | None = None
     argv: list[str] = []
+    tool: str = ""  # whose work it does
+    price: Price | None = None
 
 
 def settings_of(settings: Settings, job: Job) -> EngineSettings:
@@ -130,7 +134,8 @@ def engine_for(snapshot: Snapshot, env: dict[str, str], job: Job) -> Engine:
     voice = settings.audio.tts.voice if job == "tts" else ""
     patience_sec = getattr(settings, section).timeout_sec
     model = expand_home(model, env.get("HOME", "~"))
-    return Engine(name, env, patience_sec, model, voice, url, key, argv)
+    price = own_price(settings, name, model)
+    return Engine(name, env, patience_sec, model, voice, url, key, argv, TOOL_OF[job], price)
 
 
 def device_command(settings: Settings, env: Mapping[str, str], device: Device) -> list[str]:

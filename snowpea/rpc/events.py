@@ -175,6 +175,7 @@ class Usage(Event):
     model: str
     estimated: bool = False  # the reply broke off before the vendor counted it
     agent_id: str | None = None  # of the subagent that it comes from
+    tool: str | None = None  # the media tool that made it; then it says nothing of the context
 
 
 class Context(Event):

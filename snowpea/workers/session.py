@@ -43,7 +43,6 @@ class SessionWorker:
         self._history = History(home.attachments(load.session_id))
         self._state: SessionState | None = None
         self._providers = Providers()
-        self._model: Model | None = None
         self._turn_scope = trio.CancelScope()
         self._resting = trio.CancelScope()
         self._is_running = False
@@ -59,8 +58,8 @@ class SessionWorker:
                 self._turn_scope.cancel()
             case pipe.Steering() if self._state:
                 self._state.is_steered = True
-            case pipe.Spent() if self._model:
-                self._model.spend(notice.tokens, notice.cost)
+            case pipe.Spent() if self._state and self._state.model:
+                self._state.model.spend(notice.tokens, notice.cost)
             case pipe.SetPolicy() if self._state:
                 self._state.sites.apply_policy(self._state, notice.policy)
             case pipe.SetSite() if self._state:
@@ -88,7 +87,7 @@ class SessionWorker:
         state = self._state
         assert state
         reason: TurnReason = "interrupted"
-        model = self._model = Model(state, self._providers)
+        model = state.model = Model(state, self._providers)
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._beat, order.beat_sec)
             try:

@@ -22,6 +22,7 @@ from snowpea.workers.tools.workspace import Workspace
 if TYPE_CHECKING:
     from snowpea.workers.calls import Calls
     from snowpea.workers.hooks.inputs import Transcribed
+    from snowpea.workers.model import Model
 
 
 class SessionState(Struct):
@@ -36,6 +37,7 @@ class SessionState(Struct):
     order: RunTurn  # of the running turn, or of the last
     is_steered: bool = False  # a prompt waits to join the turn
     calls: "Calls | None" = None  # those of the running turn
+    model: "Model | None" = None  # of the running turn, or of the last
     transcribed: "Transcribed | None" = None  # for hooks
 
     @property

@@ -22,6 +22,8 @@ def test_what_the_server_sends_or_links_to_becomes_an_attachment(sp, site):
         ".mp4": MP4,
         ".mp3": b"ID3 a tune",
     }
+    used = [it for it in session.call("usage.report")["models"] if it["provider"] == "media.mcp"]
+    assert {it["model"]: it["requests"] for it in used} == {"make_clip": 1, "music_generate": 1}
 
 
 def test_the_key_of_a_remote_server_goes_only_to_its_url(sp, site):

@@ -103,7 +103,7 @@ class Fold:
                 self._add(Notice("warning", f"Job {job_id} {status}: {text}"))
             case events.Error(agent_id=str()):
                 self._add(Notice("warning", f"A subagent was refused: {event.message}", event.code))
-            case events.Usage(agent_id=str()):
+            case events.Usage(agent_id=str()) | events.Usage(tool=str()):
                 ledger.spend(seq, event)
             case events.Error(tool=str(name), args=args, message=message):
                 turn.refused = self._add(ToolCall(name, args or {}, "refused", error=message))

@@ -3,6 +3,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from snowpea.config.engines import Engine
+from snowpea.rpc.events import Usage
 from snowpea.rpc.methods.base import Method, Ok
 from snowpea.rpc.wire import Wire
 
@@ -110,6 +111,7 @@ class Hear(Method[str]):
     path: str | None
     data: bytes | None
     language: str | None
+    session_id: str | None
 
 
 class Utter(Method[Spoken]):
@@ -120,6 +122,16 @@ class Utter(Method[Spoken]):
     text: str
     voice: str | None
     player: list[str] | None
+    session_id: str | None
+
+
+class BookSpeech(Method[Ok]):
+    """What `audio.hear` or `audio.utter` used, even if it then failed."""
+
+    method = "audio.book"
+    callers = "commands"
+    usage: Usage
+    session_id: str | None
 
 
 class Capture(Method[Ok]):

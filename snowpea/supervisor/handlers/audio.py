@@ -13,10 +13,12 @@ from snowpea.config.snapshot import Snapshot
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import audio
 from snowpea.rpc.methods.base import Ok
+from snowpea.rpc.wire import now_ms
 from snowpea.supervisor.clients.peer import Peer
 from snowpea.supervisor.engine_catalog import entries_for
 from snowpea.supervisor.sessions.session import Session
 from snowpea.supervisor.sound import SPARE_SEC, Activity, Sound
+from snowpea.supervisor.store import usage
 
 if TYPE_CHECKING:
     from snowpea.supervisor.daemon import Daemon
@@ -83,7 +85,9 @@ async def on_transcribe(daemon: "Daemon", peer: Peer, params: audio.Transcribe) 
     if path and not os.path.isabs(path):
         raise RpcError("invalid_params", "without a session, the path must be absolute")
     engine = await place.engine("stt")
-    request = audio.Hear(engine, place.folder, path, params.data, params.language)
+    request = audio.Hear(
+        engine, place.folder, path, params.data, params.language, params.session_id
+    )
     text = await daemon.utility.call(request, engine.patience_sec + SPARE_SEC)
     return audio.Heard(text, engine.name)
 
@@ -92,8 +96,18 @@ async def on_speak(daemon: "Daemon", peer: Peer, params: audio.Speak) -> audio.S
     place = await _place(daemon, peer, params.session_id)
     engine = await place.engine("tts")
     player = await place.device("player") if params.play else None
-    request = audio.Utter(engine, place.folder, params.text, params.voice, player)
+    request = audio.Utter(
+        engine, place.folder, params.text, params.voice, player, params.session_id
+    )
     return await daemon.part(Sound).speak(Activity(peer, place.session), request)
+
+
+async def on_book(daemon: "Daemon", _: object, params: audio.BookSpeech) -> Ok:
+    session = daemon.sessions.live.get(params.session_id or "")
+    key = session.top.record.key if session else usage.NO_SESSION
+    daemon.database.write(usage.add, key, now_ms(), params.usage)
+    await daemon.database.flush()
+    return Ok()
 
 
 async def on_start(daemon: "Daemon", peer: Peer, params: audio.StartRecording) -> audio.Recorded:

@@ -27,7 +27,7 @@ _ADDING = """
         cost = cost + excluded.cost,
         unpriced = unpriced + excluded.unpriced
 """
-_NO_SESSION = 0
+NO_SESSION = 0
 
 
 def add(database: apsw.Connection, session_key: int, at_ms: int, usage: Usage) -> None:
@@ -50,7 +50,7 @@ def add(database: apsw.Connection, session_key: int, at_ms: int, usage: Usage) -
 def detach(database: apsw.Connection, session_key: int) -> None:
     """What the session spent stays in the totals, even once it is deleted."""
     columns = "day, provider, model, requests, input, cached, output, cost, unpriced"
-    rows = f"SELECT {_NO_SESSION}, {columns} FROM usage WHERE session = ?"
+    rows = f"SELECT {NO_SESSION}, {columns} FROM usage WHERE session = ?"
     database.execute(f"INSERT INTO usage {rows} {_ADDING}", (session_key,))
     database.execute("DELETE FROM usage WHERE session = ?", (session_key,))
 

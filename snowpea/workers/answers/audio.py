@@ -1,21 +1,24 @@
 import contextlib
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 import trio
 
 from snowpea.config.home import Home
 from snowpea.rpc.errors import RpcError
+from snowpea.rpc.events import Usage
 from snowpea.rpc.link import Link
 from snowpea.rpc.methods import audio
 from snowpea.rpc.methods.base import Ok
 from snowpea.workers.backends.local_files import read_file
 from snowpea.workers.media import programs, speech
 from snowpea.workers.media.files import make_folder
+from snowpea.workers.media.spending import Meter
 from snowpea.workers.tools.base import ToolError
 
 KEPT_WITHOUT_A_SESSION = 20
+BOOKING_SEC = 5
 
 _recordings: dict[str, trio.CancelScope] = {}  # by path
 
@@ -25,15 +28,15 @@ async def on_hear(home: Home, link: Link, params: audio.Hear) -> str:
         sound = params.data or read_file(params.path or "", 0, speech.MAX_SOUND_BYTES + 1)
     except (OSError, ValueError) as error:
         raise RpcError("invalid_params", f"cannot read it: {error}") from None
-    with _reported():
-        return await speech.transcribe(params.engine, params.folder, sound, params.language)
+    async with _metered(link, params.session_id) as meter:
+        return await speech.transcribe(params.engine, meter, params.folder, sound, params.language)
 
 
 async def on_utter(home: Home, link: Link, params: audio.Utter) -> audio.Spoken:
     _prune(home)
-    with _reported():
+    async with _metered(link, params.session_id) as meter:
         return await speech.speak(
-            params.engine, params.folder, params.text, params.voice, player=params.player
+            params.engine, meter, params.folder, params.text, params.voice, player=params.player
         )
 
 
@@ -53,6 +56,18 @@ async def on_end_capture(home: Home, link: Link, params: audio.EndCapture) -> Ok
     if recording := _recordings.get(params.path):
         recording.cancel()
     return Ok()
+
+
+@contextlib.asynccontextmanager
+async def _metered(link: Link, session_id: str | None) -> AsyncIterator[Meter]:
+    used: list[Usage] = []
+    try:
+        with _reported():
+            yield used.append
+    finally:
+        with trio.move_on_after(BOOKING_SEC, shield=True):
+            for usage in used:
+                await link.call(audio.BookSpeech(usage, session_id))
 
 
 @contextlib.contextmanager

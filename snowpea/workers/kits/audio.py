@@ -4,6 +4,7 @@ from snowpea.config.engines import Job, device_command, is_local, settings_of
 from snowpea.rpc.events import AudioSpoken
 from snowpea.rpc.methods.audio import Language, SpokenText, Voice
 from snowpea.workers.media import sources, speech
+from snowpea.workers.media.spending import meter_of
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext
 
@@ -24,7 +25,8 @@ class TranscribeAudio(Tool):
     async def run(self, context: ToolContext) -> Outcome:
         engine = sources.engine_of(context, "stt")
         sound = await sources.read(context, self.path, speech.MAX_SOUND_BYTES)
-        text = await speech.transcribe(engine, _folder(context), sound, self.language)
+        meter = meter_of(context.state)
+        text = await speech.transcribe(engine, meter, _folder(context), sound, self.language)
         return Outcome(text or "[no speech was heard]")
 
 
@@ -46,8 +48,9 @@ class TextToSpeech(Tool):
     async def run(self, context: ToolContext) -> Outcome:
         engine, order = sources.engine_of(context, "tts"), context.state.order
         player = device_command(order.settings, order.env, "player") if self.play else None
+        meter = meter_of(context.state)
         spoken = await speech.speak(
-            engine, _folder(context), self.text, self.voice, self.language, player
+            engine, meter, _folder(context), self.text, self.voice, self.language, player
         )
         context.state.emit(AudioSpoken(*astuple(spoken)))
         return Outcome(f"{'Played, and saved' if spoken.played else 'Saved'} as {spoken.path}")

@@ -10,6 +10,7 @@ from snowpea.config.limits import MAX_ATTACHED_BYTES
 from snowpea.workers.backends.local_files import read_file
 from snowpea.workers.media import server, sources
 from snowpea.workers.media.images import Orientation, draw
+from snowpea.workers.media.spending import meter_of
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 from snowpea.workers.tools.images import show_image
@@ -37,7 +38,9 @@ class ImageGenerate(Tool):
     async def run(self, context: ToolContext) -> Outcome:
         engine, web = sources.engine_of(context, "image"), context.state.order.settings.web
         references = [await _reference(context, name) for name in self.references]
-        picture = await draw(engine, self.prompt, self.orientation, references, web)
+        picture = await draw(
+            engine, meter_of(context.state), self.prompt, self.orientation, references, web
+        )
         return Outcome(f"Saved as {show_image(context, 'image', picture)}")
 
 

@@ -11,6 +11,7 @@ from snowpea.config.engines import Engine
 from snowpea.config.masking import Masker
 from snowpea.config.network.transport import cause_in_words, host_and_port
 from snowpea.config.sections.web import WebSettings
+from snowpea.workers.media.spending import Meter, usage_of
 from snowpea.workers.providers.complaints import VendorError
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.web.download import HEADERS, download
@@ -23,7 +24,7 @@ CONNECT_SEC = 20
 Shape = TypeVar("Shape")
 
 
-async def post(engine: Engine, path: str, **content: Any) -> bytes:
+async def post(engine: Engine, meter: Meter, path: str, **content: Any) -> bytes:
     """Never sent twice, since each costs money, nor after a redirect, since it holds the key."""
     headers, key = dict(HEADERS), engine.key or ""
     if not (key.isascii() and key.isprintable()):
@@ -39,13 +40,18 @@ async def post(engine: Engine, path: str, **content: Any) -> bytes:
         limits = {"timeout": {"connect": CONNECT_SEC}}
         request = httpx.Request("POST", url, headers=headers, extensions=limits, **content)
         got = await download(request, engine.env, deadline, lambda _: MAX_ANSWER_BYTES)
+    except trio.Cancelled:  # the vendor may go on, and bill it
+        meter(usage_of(engine, b""))
+        raise
     except trio.TooSlowError:
+        meter(usage_of(engine, b""))
         raise ToolError(f"{engine.name} did not answer in {engine.patience_sec:g} s") from None
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
         raise ToolError(f"cannot reach {engine.name}: {cause_in_words(error)}") from None
     if not got.response.is_success:
         complaint = Masker([key], {}).mask(complaint_in(bytes(got.body[: 1 << 16])))
         raise ToolError(f"{engine.name} answers {got.response.status_code}: {complaint[:500]}")
+    meter(usage_of(engine, got.body))
     if got.cut:
         raise ToolError(f"the answer of {engine.name} is not whole: {got.cut}")
     return bytes(got.body)

@@ -9,6 +9,7 @@ from snowpea.config.attachments import image_type
 from snowpea.config.engines import Engine
 from snowpea.config.sections.web import WebSettings
 from snowpea.workers.media.api import decoded, post, retrieve
+from snowpea.workers.media.spending import Meter
 from snowpea.workers.tools.base import ToolError
 
 Orientation = Literal["square", "landscape", "portrait"]
@@ -52,15 +53,16 @@ class _Generated(Struct, rename="camel"):
 
 async def draw(
     engine: Engine,
+    meter: Meter,
     prompt: str,
     orientation: Orientation | None,
     references: list[bytes],
     web: WebSettings,
 ) -> bytes:
     if engine.name == "gemini":
-        picture = await _from_gemini(engine, prompt, orientation, references)
+        picture = await _from_gemini(engine, meter, prompt, orientation, references)
     else:
-        body = await _ask(engine, prompt, orientation, references)
+        body = await _ask(engine, meter, prompt, orientation, references)
         image = next(iter(decoded(engine, body, _Images).data), _Image())
         picture = image.b64_json or b""
         if image.url and not picture:
@@ -71,7 +73,11 @@ async def draw(
 
 
 async def _ask(
-    engine: Engine, prompt: str, orientation: Orientation | None, references: list[bytes]
+    engine: Engine,
+    meter: Meter,
+    prompt: str,
+    orientation: Orientation | None,
+    references: list[bytes],
 ) -> bytes:
     fields = {"model": engine.model, "prompt": prompt}
     if engine.name == "xai":  # it refuses `size`, and uploads
@@ -82,15 +88,19 @@ async def _ask(
     elif orientation:
         fields["size"] = _SIZES[orientation]
     if not references:
-        return await post(engine, "/images/generations", json=fields)
+        return await post(engine, meter, "/images/generations", json=fields)
     name = "image[]" if len(references) > 1 else "image"
     typed = ((image_type(each) or "", each) for each in references)
     files = [(name, (mime.replace("/", "."), data, mime)) for mime, data in typed]
-    return await post(engine, "/images/edits", data=fields, files=files)
+    return await post(engine, meter, "/images/edits", data=fields, files=files)
 
 
 async def _from_gemini(
-    engine: Engine, prompt: str, orientation: Orientation | None, references: list[bytes]
+    engine: Engine,
+    meter: Meter,
+    prompt: str,
+    orientation: Orientation | None,
+    references: list[bytes],
 ) -> bytes:
     blobs = (
         {"mimeType": image_type(it), "data": base64.b64encode(it).decode()} for it in references
@@ -102,7 +112,7 @@ async def _from_gemini(
         "contents": [{"parts": [{"text": prompt}, *({"inlineData": each} for each in blobs)]}],
         "generationConfig": config,
     }
-    body = await post(engine, f"/models/{engine.model}:generateContent", json=request)
+    body = await post(engine, meter, f"/models/{engine.model}:generateContent", json=request)
     answer = decoded(engine, body, _Generated)
     first = next(iter(answer.candidates), _Candidate())
     parts = [part for part in first.content.parts if not part.thought]

@@ -9,9 +9,12 @@ import trio
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document
 from snowpea.config.snapshot import Snapshot, load_snapshot
+from snowpea.rpc.errors import RpcError
+from snowpea.rpc.events import Usage
 from snowpea.workers.mcp import call_tool
 from snowpea.workers.media.api import retrieve
 from snowpea.workers.media.files import SUFFIXES, make_folder, mime_of, save
+from snowpea.workers.media.spending import meter_of
 from snowpea.workers.tools.base import Outcome, ToolContext, ToolError
 
 MAX_DOWNLOADS = 4
@@ -27,9 +30,17 @@ async def generate(context: ToolContext, label: str, arguments: dict[str, Any]) 
     settings = snapshot.settings
     tool = getattr(settings.media.mcp, f"{label}_tool")
     given = {name: value for name, value in arguments.items() if value is not None}
-    reply = await call_tool(state, "media", _entry(snapshot), tool, given)
+    meter = meter_of(state)
+    usage = Usage(0, 0, 0, 0, None, "media.mcp", tool, tool=f"{label}_generate")  # MCP has no costs
+    try:
+        reply = await call_tool(state, "media", _entry(snapshot), tool, given)
+    except (trio.Cancelled, RpcError) as error:
+        if not isinstance(error, RpcError) or error.code == "service_failed":
+            meter(usage)  # the server had the call, and may bill it
+        raise
     if reply.is_error:
         return Outcome(reply.text, "the media server reported an error")
+    meter(usage)
     make_folder(folder := workspace.home.attachments(workspace.session_id))
 
     async def keep(data: bytes, suffix: str | None = None) -> str:

@@ -12,6 +12,7 @@ from snowpea.rpc.methods.audio import Spoken
 from snowpea.workers.media import programs
 from snowpea.workers.media.api import decoded, post
 from snowpea.workers.media.files import SUFFIXES, make_folder, mime_of, save
+from snowpea.workers.media.spending import Meter
 from snowpea.workers.tools.base import ToolError
 
 MAX_SOUND_BYTES = 25 << 20  # as in OpenAI's API
@@ -22,7 +23,9 @@ class _Transcription(Struct):
     text: str
 
 
-async def transcribe(engine: Engine, folder: str, sound: bytes, language: str | None) -> str:
+async def transcribe(
+    engine: Engine, meter: Meter, folder: str, sound: bytes, language: str | None
+) -> str:
     mime = mime_of(sound)
     if len(sound) > MAX_SOUND_BYTES:
         raise ToolError(f"it is over {MAX_SOUND_BYTES >> 20} MiB; split or compress it")
@@ -36,7 +39,7 @@ async def transcribe(engine: Engine, folder: str, sound: bytes, language: str | 
             takes_several = engine.model.startswith("gpt-transcribe")
             fields["languages[]" if takes_several else "language"] = language
         files = {"file": (name, sound, mime)}
-        body = await post(engine, "/audio/transcriptions", data=fields, files=files)
+        body = await post(engine, meter, "/audio/transcriptions", data=fields, files=files)
         return decoded(engine, body, _Transcription).text.strip()
     text = await _by_program(engine, folder, sound, name, "heard.txt", language=language)
     return text.decode("utf-8-sig", "replace").strip()
@@ -44,6 +47,7 @@ async def transcribe(engine: Engine, folder: str, sound: bytes, language: str | 
 
 async def speak(
     engine: Engine,
+    meter: Meter,
     folder: str,
     text: str,
     voice: str | None,
@@ -55,7 +59,7 @@ async def speak(
     if engine.url:
         voice = voice or USUAL_VOICE
         request = {"model": engine.model, "input": text, "voice": voice, "response_format": "wav"}
-        sound = await post(engine, "/audio/speech", json=request)
+        sound = await post(engine, meter, "/audio/speech", json=request)
     else:
         content = text.replace("\0", " ").encode(errors="replace")
         sound = await _by_program(

@@ -9,6 +9,7 @@ from msgspec import Struct
 from snowpea.config.endpoint import Endpoint
 from snowpea.workers.conversation import AssistantMessage, Image, Prefix, ToolCall, ToolMessage
 from snowpea.workers.providers.adapter import Adapter
+from snowpea.workers.providers.base import Reply
 from snowpea.workers.providers.calls import Arguments, CallIds, legal_arguments, legal_name
 from snowpea.workers.providers.complaints import VendorError
 from snowpea.workers.providers.dialects import SKIP_SIGNATURE
@@ -118,6 +119,11 @@ class Usage(Camel):
     candidates_token_count: int = 0
     thoughts_token_count: int = 0
 
+    def counted(self) -> Reply:
+        written = self.candidates_token_count + self.thoughts_token_count
+        cached = self.cached_content_token_count
+        return Reply([], self.prompt_token_count, written, cached_tokens=cached)
+
 
 class Feedback(Camel):
     block_reason: str | None = None
@@ -153,9 +159,7 @@ class GeminiReader(ReplyReader[Chunk]):
         elif event.prompt_feedback and (reason := event.prompt_feedback.block_reason):
             self.stop_reason, self.refusal = reason, f"the prompt was blocked with '{reason}'."
         if (usage := event.usage_metadata) and usage.prompt_token_count:
-            self.usage.input_tokens = usage.prompt_token_count
-            self.usage.cached_tokens = usage.cached_content_token_count
-            self.usage.output_tokens = usage.candidates_token_count + usage.thoughts_token_count
+            self.usage = usage.counted()
 
     def _apply_part(self, part: Part) -> None:
         signed = {"thoughtSignature": part.thought_signature} if part.thought_signature else {}
