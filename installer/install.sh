@@ -114,6 +114,7 @@ main() {
   python=$(find_python)
   environment=${XDG_DATA_HOME:-$HOME/.local/share}/snowpea/venv
   bin=${SNOWPEA_BIN_DIR:-$(bin_dir)}
+  case $bin in \~/*) bin=$HOME${bin#?} ;; esac # no shell expands the variables of a CI job
 
   echo "Installing snowpea into $environment" >&2
   install_package "snowpea-agent${SNOWPEA_EXTRAS:+[$SNOWPEA_EXTRAS]} @ $url"

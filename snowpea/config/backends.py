@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document
+from snowpea.config.validation import spelled_as_known
 
 KINDS = ("local", "docker", "ssh")
 
@@ -52,6 +53,7 @@ class SshConfig(_Config, tag="ssh", frozen=True):
 
 
 Config = LocalConfig | DockerConfig | SshConfig
+_SCHEMAS: dict[str, type[Config]] = {"local": LocalConfig, "docker": DockerConfig, "ssh": SshConfig}
 
 
 class Choice(Struct, frozen=True):
@@ -92,10 +94,14 @@ def parse_choice(given: Document | str) -> Choice:
     password = document.pop("password", None) if kind == "ssh" else None
     if not isinstance(password, str | None):
         raise ConfigError("the ssh backend's `password` must be a string")
+    schema = _SCHEMAS[kind]
     try:
+        document = spelled_as_known(document, schema)
         return Choice(kind, msgspec.convert(document, Config, strict=False), password or None)
     except msgspec.ValidationError as error:
         cause = re.sub(r"Expected `str` matching regex .* - at", "Unusable value - at", str(error))
+        if "unknown field" in cause and (keys := schema.__struct_encode_fields__):
+            cause += f"; its keys are {', '.join(keys)}"
         raise ConfigError(f"the {kind} backend: {cause.replace('`$.', '`')}") from None
 
 

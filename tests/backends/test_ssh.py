@@ -9,6 +9,8 @@ import subprocess
 import psutil
 import pytest
 
+from snowpea.config.backends import parse_choice
+from snowpea.config.errors import ConfigError
 from snowpea.scripted import Call, Reply
 from tests.backends.sshd import PASSWORD, make_key
 from tests.harness import alive, payloads, pid_in, reason_of, wait_until
@@ -133,7 +135,7 @@ def test_a_typed_password_reaches_only_the_credentials(sp, host, dot_ssh):
 def test_what_cannot_open_says_why_and_asks_no_model(sp, host, dot_ssh):
     for config, cause in (
         (host.address | {"password": "not-the-password"}, "refused the login"),
-        (host.config | {"key": "~/nothing"}, "~/nothing does not exist"),
+        (host.config | {"key": "nothing"}, f"{sp.user_home}/nothing does not exist"),
         (host.config | {"cwd": "missing"}, "missing is not a folder"),
     ):
         assert cause in failure(on_ssh(sp, config))
@@ -241,3 +243,10 @@ def test_the_service_runs_only_while_it_is_needed(sp, host):
     pid, service = pid_in(host.disk("pid")), service_of(sp)
     sp.run("daemon", "stop")
     assert not alive(service) and not alive(pid)
+
+
+def test_keys_are_spelled_as_freely_as_settings_and_a_wrong_one_names_the_right_ones():
+    choice = parse_choice({"kind": "ssh", "Host": "box", "known_hosts": "~/known"})
+    assert choice.document == {"kind": "ssh", "host": "box", "knownHosts": "~/known"}
+    with pytest.raises(ConfigError, match="`workdir`; its keys are host, port, user, key, cwd"):
+        parse_choice({"kind": "ssh", "host": "box", "workdir": "/srv"})

@@ -98,8 +98,9 @@ def test_the_daemon_finds_an_update_and_a_uv_tool_takes_it_from_the_banner(sp, r
 def test_a_broken_release_is_taken_back_and_a_shallow_clone_is_followed(sp, repository):
     clone = sp.user_home / "clone"
     sp.git("clone", "--depth=1", repository.url, str(clone))
+    sp.env["SNOWPEA_BIN_DIR"] = "~/bin"
     run(sp, clone / "installer/install.sh")
-    sp.command = str(sp.user_home / ".local/bin/snowpea")
+    sp.command = str(sp.user_home / "bin/snowpea")
     assert "is up to date" in run(sp, sp.command, "update")
 
     (repository.path / "snowpea/boot.py").write_text("raise SystemExit('a broken release')")

@@ -88,7 +88,7 @@ def _hop(target: SshConfig, options: Any) -> Hop:
     files = [target.known_hosts] if target.known_hosts else options.get("UserKnownHostsFile")
     keys = [target.key] if target.key else options.get("IdentityFile") or DEFAULT_KEYS
     if target.key and not os.path.isfile(_expanded(target.key)):
-        raise OSError(f"the key {target.key} does not exist")
+        raise OSError(f"the key {_expanded(target.key)} does not exist")
     agent = options.get("IdentityAgent", "SSH_AUTH_SOCK")
     if agent and agent.lstrip("$") == "SSH_AUTH_SOCK":
         agent = os.environ.get("SSH_AUTH_SOCK")
