@@ -216,3 +216,16 @@ def test_a_key_that_counts_only_in_another_file_is_reported(sp, model):
     assert "`permissions` counts only in .claude/settings.json" in notices
     assert "`mcpServers` counts only in .mcp.json" in notices
     assert len(notices.splitlines()) == 3
+
+
+def test_a_project_is_told_of_keys_that_it_cannot_set(sp, model):
+    sp.project_settings(approvals={"timeoutSec": 5}, permissions={}, denylist=[], hooks={})
+    model.script(Reply("done"))
+    homes, claudes = sp.run("-c", "go").stderr.splitlines()
+    assert "`approvals` is ignored" in homes and "`permissions` counts only" in claudes
+
+
+def test_a_mistyped_default_vendor_is_named_with_its_place(sp):
+    sp.settings(providers={"default": "opnai"})
+    done = sp.run("-c", "go")
+    assert done.returncode == 2 and "providers.default" in done.stderr and "opnai" in done.stderr

@@ -138,13 +138,21 @@ def select(
         vendor = settings.vendor(profile.provider)
         usable = {n: p for n, p in fallbacks.items() if forced in (None, p.provider.lower())}
         return Selection(vendor, profile.model or model_of(settings, vendor), name, usable)
-    vendor_id = forced or pin.provider or last_vendor or wanted or settings.providers.get("default")
+    vendor_id = forced or pin.provider or last_vendor or wanted or _default_vendor(settings)
     if vendor_id is None:
         vendor_id = next((vendor.id for vendor in snapshot.set_up_vendors(env)), None)
     if vendor_id is None:
         return None
-    vendor = settings.vendor(str(vendor_id))
+    vendor = settings.vendor(vendor_id)
     return Selection(vendor, pin.model or model_of(settings, vendor))
+
+
+def _default_vendor(settings: Settings) -> str | None:
+    name = settings.providers.get("default")
+    try:
+        return None if name is None else settings.vendor(str(name)).id
+    except ConfigError as error:
+        raise ConfigError(f"providers.default in the home's settings.json: {error}") from None
 
 
 def route_to(

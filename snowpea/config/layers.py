@@ -11,6 +11,7 @@ from snowpea.config.credentials import split_secrets
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home, expand_home
+from snowpea.config.misplaced import misplaced_in_project
 from snowpea.config.rules import Hook, Rule
 from snowpea.config.settings import ProjectSettings
 from snowpea.config.trust import Trust, digest_of
@@ -161,8 +162,7 @@ def _read(home: Home, path: str, notices: list[str]) -> Document:
 
 def _settings_layer(path: str, document: Document, notices: list[str]) -> Layer:
     settings = validate(path, document, ProjectSettings, notices)
-    if "providers" in document:
-        notices.append(f"{path}: `providers` is ignored; only the home's settings may set it")
+    notices += misplaced_in_project(path, document)
     wants = [f"allow {rule}" for rule in settings.allowlist]
     if settings.default_mode == "auto":
         wants.insert(0, "auto mode")
