@@ -161,3 +161,16 @@ def test_a_memory_needs_no_quotes(sp):
 def test_a_subcommand_needs_no_output(sp, command):
     done = sp.run(*command.split(), preexec_fn=lambda: os.close(1))
     assert (done.returncode, done.stderr) == (0, "")
+
+
+def test_a_choice_may_be_in_any_letter_case(sp):
+    schedule = ("job", "schedule", "--task", "go", "--in", "1h", "--save-key", "--mode")
+    sp.json(*schedule, "PLAN")
+    assert [job["mode"] for job in sp.connect().call("job.list")["jobs"]] == ["plan"]
+    refused = sp.run(*schedule, "Plain")
+    assert refused.returncode == 2 and "--mode" in refused.stderr and "accept" in refused.stderr
+
+
+def test_an_empty_search_is_refused_in_words(sp):
+    refused = sp.run("search", "test", " ")
+    assert refused.returncode == 2 and "give some words" in refused.stderr

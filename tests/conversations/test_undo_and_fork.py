@@ -139,6 +139,7 @@ def test_a_fork_has_the_conversation_up_to_its_turn_and_a_life_of_its_own(sp, mo
     by_number = sp.run("session", "fork", session.id, "--at", "1").stdout.strip()
     latest = session.says("/fork").split()[-1]
     assert sp.run("session", "fork", session.id, "--at", "3").returncode == 2
+    assert "starts at 1" in sp.run("session", "fork", session.id, "--at", "0").stderr
     assert answers_seen_next(session) == ["did one", "did two"]
     session.call("session.close")
     session.call("session.deleteSaved")

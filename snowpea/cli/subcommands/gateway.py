@@ -11,7 +11,7 @@ from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.keyboard import given_secret
 from snowpea.cli.subcommands.calling import call, connected
-from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
+from snowpea.cli.subcommands.common import ANY_CASE, Command, HomeOption, JsonOption, report
 from snowpea.cli.terminal import BOLD, YELLOW, complain, print_json, stderr, stdout
 from snowpea.config.channels import parse_platform
 from snowpea.config.home import Home
@@ -27,7 +27,7 @@ AppToken = Annotated[
     Parameter(help="Slack's app-level token; - reads the next line", allow_leading_hyphen=True),
 ]
 Messenger = Annotated[str, Parameter(help="telegram, discord or slack")]
-ModeOption = Annotated[Mode | None, Parameter(help="the permission mode of its sessions")]
+ModeOption = Annotated[Mode | None, ANY_CASE, Parameter(help="the permission mode of its sessions")]
 
 
 def bind(

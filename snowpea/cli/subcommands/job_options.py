@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cyclopts import Parameter, validators
 
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
+from snowpea.cli.subcommands.common import ANY_CASE
+from snowpea.config.rules import Mode
 
 _AMOUNT = validators.Number(gte=0, lte=10**7)
 _RULES = "REGEX, tool:NAME or path|read|write:GLOB (repeatable)"
@@ -31,9 +33,7 @@ class JobOptions:
     workdir: Annotated[
         str | None, Parameter(name=("--workdir", "--cwd"), help="default: this directory")
     ] = None
-    mode: Annotated[Literal["plan", "accept", "auto"] | None, Parameter(help="default: accept")] = (
-        None
-    )
+    mode: Annotated[Mode | None, ANY_CASE, Parameter(help="default: accept")] = None
     model: Annotated[str | None, Parameter(help="a profile, VENDOR:MODEL or a name")] = None
     agent: Annotated[str | None, Parameter(help="the agent that runs it")] = None
     backend: Annotated[str | None, Parameter(help="local, docker or ssh, as in /backend")] = None

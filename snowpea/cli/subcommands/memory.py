@@ -7,6 +7,7 @@ from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import (
+    ANY_CASE,
     Command,
     HomeOption,
     JsonOption,
@@ -33,6 +34,7 @@ class Whose:
     )
     scope: Annotated[
         Literal["project", "global", "agent", "all"] | None,
+        ANY_CASE,
         Parameter(help="`all` is every project's and agent's, and `agent` every agent's"),
     ] = None
     workdir: Workdir = "."

@@ -21,7 +21,8 @@ def test(
     home: HomeOption = None,
 ) -> int:
     """Search as the model would. Exits 2 if the provider does not answer."""
-    query = " ".join((word, *words))
+    if not (query := " ".join((word, *words)).strip()):
+        raise exits.UsageError("give some words to search for")
     try:
         found = call_with_keys(
             Home(home), "search.query", query=query, limit=limit, provider=provider

@@ -5,7 +5,7 @@ from cyclopts import Parameter
 from snowpea.cli.entry import run_options
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory, latest_session
-from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
+from snowpea.cli.subcommands.common import ANY_CASE, Command, HomeOption, JsonOption, report
 from snowpea.cli.terminal import DIM, print_json, stdout
 from snowpea.client.connection import Connection
 from snowpea.client.launch import attach
@@ -60,7 +60,7 @@ def export(
     /,
     *,
     format: Annotated[
-        Literal["markdown", "md", "json"], Parameter(help="default: markdown")
+        Literal["markdown", "md", "json"], ANY_CASE, Parameter(help="default: markdown")
     ] = "md",
     json: JsonOption = False,
     home: HomeOption = None,
@@ -115,6 +115,8 @@ def fork(
 ) -> None:
     """Save a copy of the conversation as a new session, and print its id."""
     turn = int(at) if at and at.isdecimal() and len(at) < 10 else at
+    if turn in (0, ""):
+        raise UsageError("--at takes a turn's id, or its number, which starts at 1")
     forked = attach(Home(home)).call("session.fork", sessionId=session_id, turn=turn)
     report(forked, forked["sessionId"], json)
 

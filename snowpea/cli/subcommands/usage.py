@@ -5,7 +5,7 @@ from cyclopts import Parameter
 
 from snowpea.cli.exits import UsageError
 from snowpea.cli.subcommands.calling import call
-from snowpea.cli.subcommands.common import HomeOption, JsonOption
+from snowpea.cli.subcommands.common import ANY_CASE, HomeOption, JsonOption
 from snowpea.cli.terminal import DIM, print_json, stdout
 from snowpea.config.home import Home
 
@@ -22,7 +22,9 @@ COUNTS = {
 def usage(
     *,
     by: Annotated[
-        Literal["day", "model", "session"] | None, Parameter(help="one table, with all its rows")
+        Literal["day", "model", "session"] | None,
+        ANY_CASE,
+        Parameter(help="one table, with all its rows"),
     ] = None,
     session: Annotated[str | None, Parameter(help="only this session")] = None,
     since: Annotated[str | None, Parameter(help="the first day, as YYYY-MM-DD in UTC")] = None,
