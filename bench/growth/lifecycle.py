@@ -9,9 +9,10 @@ from pathlib import Path
 from bench.growth.callers import CALLERS
 from bench.growth.conversation import conversation
 from bench.growth.subcommands import CommandLine
-from bench.rig import PATIENCE_SEC, wait_for
+from bench.rig import wait_for
 from bench.task import BadRun
 from snowpea.client.launch import is_running
+from tests.harness import alive
 from tests.install.conftest import WHEELS, Repository
 
 UV = Path(sys.executable).with_name("uv")
@@ -24,10 +25,10 @@ def restart_all(home, watch):
         run(f"daemon {verb}")
     for caller in CALLERS.values():
         for method in ("system.restart", "system.shutdown"):
-            supervisor = home.supervisor()
+            pid = home.supervisor().pid
             with caller(home, watch) as call:
                 call(method)
-            supervisor.wait(PATIENCE_SEC)
+            wait_for(lambda old=pid: not alive(old))
             if method == "system.restart":
                 wait_for(lambda: is_running(home.home))
             home.account.start_daemon()
