@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from bench.figures import MIB, Figure, add_output_option, report
 from bench.rig import SETTLE_SEC, Rig, wait_for
 from bench.task import BadRun
-from snowpea.client.launch import is_running
+from snowpea.client.starting import is_running
 from snowpea.scripted import Reply
 
 JOBS = 10_000

@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 
 from snowpea.client.connection import Connection
-from snowpea.client.launch import attach, is_running
+from snowpea.client.launch import attach
+from snowpea.client.starting import is_running
 from snowpea.config.home import Home
 from snowpea.scripted import Call, Reply
 

@@ -11,7 +11,7 @@ from snowpea.cli.options import run_parser
 from snowpea.cli.quick import QUICK_COMMANDS, quick_parser
 from snowpea.cli.subcommands.app import build_app
 from snowpea.cli.subcommands.mcp import verb_parser
-from snowpea.rpc.mcp.grammar import VERBS
+from snowpea.rpc.words.mcp_grammar import VERBS
 
 ROOT = Path(__file__).parents[1]
 APP = build_app()

@@ -25,9 +25,9 @@ import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 
-from snowpea.config import chromium
-from snowpea.rpc.browser import Browse, Click, Launch, Navigate, Reach, Snapshot, Type
+from snowpea.config.integrations import chromium
 from snowpea.rpc.errors import RpcError
+from snowpea.rpc.services.browser import Browse, Click, Launch, Navigate, Reach, Snapshot, Type
 from snowpea.scripted import Call
 from tests.harness import alive, payloads, wait_until
 

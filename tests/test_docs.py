@@ -12,11 +12,11 @@ import msgspec
 import pytest
 
 from scripts.settings_page import rows_of
-from snowpea.config.backends import parse_choice, typed_choice
+from snowpea.config.integrations.backends import parse_choice, typed_choice
 from snowpea.config.mcp.entry import parse_entry
-from snowpea.config.settings import ProjectSettings, Settings
-from snowpea.config.validation import validate
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
+from snowpea.config.settings.schema import ProjectSettings, Settings
+from snowpea.config.settings.validation import validate
 from snowpea.rpc.events import EVENTS, Envelope
 from snowpea.rpc.schema import protocol_schema
 from snowpea.scripted import Call, Reply

@@ -6,9 +6,9 @@ from unittest.mock import Mock
 import pytest
 
 from snowpea.client.connection import DaemonError
-from snowpea.config import trust
 from snowpea.config.extensions.trust import definition_layers
 from snowpea.config.home import Home
+from snowpea.config.projects import trust
 from snowpea.scripted import Call, Reply
 
 

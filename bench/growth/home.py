@@ -16,7 +16,7 @@ from bench.rig import PATIENCE_SEC, Client, Rig
 from bench.scale import history
 from bench.text import excerpt
 from snowpea.client.launch import attach
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
 from snowpea.scripted import Call, Reply
 from tests.gateways.telegram import Telegram
 from tests.media.conftest import DEVICES

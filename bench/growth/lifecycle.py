@@ -11,7 +11,7 @@ from bench.growth.conversation import conversation
 from bench.growth.subcommands import CommandLine
 from bench.rig import wait_for
 from bench.task import BadRun
-from snowpea.client.launch import is_running
+from snowpea.client.starting import is_running
 from tests.harness import alive
 from tests.install.conftest import WHEELS, Repository
 

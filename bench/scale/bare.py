@@ -2,8 +2,8 @@
 
 import contextlib
 
+from snowpea.scripted.formats.wire import data_event
 from snowpea.scripted.server import Server
-from snowpea.scripted.wire import data_event
 
 END = b"data: [DONE]\n\n"
 

@@ -4,8 +4,7 @@ import json
 import time
 
 from snowpea.client.connection import Connection, DaemonError
-from snowpea.client.starting import dismiss, start
-from snowpea.client.starting import is_running as is_running
+from snowpea.client.starting import dismiss, is_running, start
 from snowpea.config.home import Home
 
 PATIENCE_SEC = 30

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from msgspec.structs import replace
 
-from snowpea.client import launch
+from snowpea.client import launch, starting
 from snowpea.client.connection import Connection, DaemonError
 from snowpea.client.core import Ask, Core, Follow, Reply
 from snowpea.client.session import ApprovalHandler, QuestionHandler, Session
@@ -224,7 +224,7 @@ class Client:
         pause, starts_left = FIRST_PAUSE_SEC, MAX_STARTS
         while True:
             # A daemon that is told to stop removes its hint. One that crashed has left it behind.
-            if launch.is_running(self.home):
+            if starting.is_running(self.home):
                 connection = await self._try(launch.find)
             elif starts_left and (self._core.expects_restart or launch.published(self.home)):
                 starts_left -= 1

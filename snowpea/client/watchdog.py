@@ -11,7 +11,8 @@ import time
 from typing import NoReturn
 
 from snowpea.client.connection import DaemonError
-from snowpea.client.launch import POLL_SEC, attach, find, is_running
+from snowpea.client.launch import POLL_SEC, attach, find
+from snowpea.client.starting import is_running
 from snowpea.config.home import Home
 
 LOOK_SEC = 2

@@ -4,8 +4,8 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Raw
 
-from snowpea.config.endpoint import Effort
-from snowpea.config.rules import Mode
+from snowpea.config.models.endpoint import Effort
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.wire import TurnReason, Wire
 
 # Kinds with this prefix are a worker's own records: stored in order, and never sent to clients.

@@ -10,13 +10,13 @@ from urllib.parse import parse_qsl
 
 import msgspec
 
-from snowpea.scripted import anthropic, chat, gemini, responses
 from snowpea.scripted.answer import Answer
+from snowpea.scripted.formats import anthropic, chat, gemini, responses
+from snowpea.scripted.formats.wire import Catalogue, Json, Refusal, Wire
 from snowpea.scripted.request import Request
 from snowpea.scripted.rules import RULES
 from snowpea.scripted.server import Exchange, Server
 from snowpea.scripted.steps import Failure, Raw, Reply, Response, Step
-from snowpea.scripted.wire import Catalogue, Json, Refusal, Wire
 
 WIRES: dict[str, Wire] = {
     "POST /v1/chat/completions": chat,

@@ -6,18 +6,18 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from snowpea.config.choice import Pin, Route
-from snowpea.config.endpoint import Thinking
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.agents import AgentDefinition, load_agents
 from snowpea.config.extensions.models import pin_written
 from snowpea.config.extensions.places import look_up, search_order
 from snowpea.config.home import Home
-from snowpea.config.project import Project
-from snowpea.config.routing import routing_of
-from snowpea.config.settings import Settings
-from snowpea.config.snapshot import Snapshot
-from snowpea.config.tool_names import ToolRule
+from snowpea.config.models.choice import Pin
+from snowpea.config.models.endpoint import Route, Thinking
+from snowpea.config.models.routing import routing_of
+from snowpea.config.permissions.tool_names import ToolRule
+from snowpea.config.projects.project import Project
+from snowpea.config.settings.schema import Settings
+from snowpea.config.settings.snapshot import Snapshot
 from snowpea.rpc.pipe import Role
 
 LISTED = 40

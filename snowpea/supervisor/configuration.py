@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 import trio
 from msgspec.structs import replace
 
-from snowpea.config.credentials import VARIABLE_PREFIX
 from snowpea.config.environment import login_environment
 from snowpea.config.errors import ConfigError
-from snowpea.config.file_rules import Change, FileRules
-from snowpea.config.project import Project, existing_directory, find_root, load_project
-from snowpea.config.snapshot import Snapshot, load_snapshot
+from snowpea.config.projects.file_rules import Change, FileRules
+from snowpea.config.projects.folders import existing_directory, find_root
+from snowpea.config.projects.project import Project, load_project
+from snowpea.config.settings.credentials import VARIABLE_PREFIX
+from snowpea.config.settings.snapshot import Snapshot, load_snapshot
 from snowpea.rpc.notifications import SettingsChanged
 from snowpea.supervisor.sessions.session import Session
 

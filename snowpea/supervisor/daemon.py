@@ -17,8 +17,8 @@ from snowpea.config.build import build_id
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import write_atomically, write_document
 from snowpea.config.home import MARKER_VARIABLE, Home
-from snowpea.config.settings import Settings
-from snowpea.config.snapshot import Snapshot, load_snapshot
+from snowpea.config.settings.schema import Settings
+from snowpea.config.settings.snapshot import Snapshot, load_snapshot
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.notifications import Notification
 from snowpea.rpc.wire import iso_time, now_ms

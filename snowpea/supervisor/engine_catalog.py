@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import trio
 
-from snowpea.config import engines
-from snowpea.config.snapshot import Snapshot
+from snowpea.config.integrations import engines
+from snowpea.config.settings.snapshot import Snapshot
 from snowpea.rpc.methods.models import CatalogEntry
 
 

@@ -13,8 +13,8 @@ from snowpea.config.mcp.secrets import shown_url
 from snowpea.config.mcp.server import Server
 from snowpea.config.mcp.sources import Sources, in_force
 from snowpea.rpc.errors import RpcError
-from snowpea.rpc.mcp import calls
 from snowpea.rpc.methods.mcp import McpMethod, McpServerRow, McpTool
+from snowpea.rpc.services import mcp as calls
 from snowpea.supervisor.sessions.session import Session, Visit
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.agent_writing import write_agent
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.agent import AgentCreated, AgentRow, CreateAgent
 from snowpea.rpc.methods.sessions import Create

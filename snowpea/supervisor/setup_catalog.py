@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from snowpea.config import chromium, search
 from snowpea.config.errors import ConfigError
-from snowpea.config.settings import ALWAYS_ENABLED
-from snowpea.config.snapshot import Snapshot
+from snowpea.config.integrations import chromium, search
+from snowpea.config.settings.schema import ALWAYS_ENABLED
+from snowpea.config.settings.snapshot import Snapshot
 from snowpea.rpc.methods import catalog, models
 from snowpea.supervisor.engine_catalog import entries_for
 from snowpea.supervisor.gateways.bindings import catalog_entries

@@ -15,9 +15,9 @@ from snowpea.client.transcript import Status, Transcript
 from snowpea.client.ui.conversation import Conversation
 from snowpea.client.ui.opening import find_session, offer_trust
 from snowpea.client.ui.roster import Roster
-from snowpea.config.endpoint import Effort
 from snowpea.config.home import Home
-from snowpea.config.rules import Mode
+from snowpea.config.models.endpoint import Effort
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc import events
 from snowpea.rpc.asking import Answers, ApprovalAnswer, ApprovalRequest, QuestionRequest
 from snowpea.rpc.methods import catalog, models, permissions, sessions

@@ -8,7 +8,7 @@ from textual import events
 
 from snowpea.client.connection import DaemonError
 from snowpea.client.ui.words import offers_plan
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.methods import sessions
 from snowpea.tui import commands
 from snowpea.tui.dialogs import Dialog

@@ -8,7 +8,7 @@ from textual.strip import Strip
 
 from snowpea.client.transcript import Status
 from snowpea.client.ui.words import NEARLY_FULL, dollars, offers_plan, rounded
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.tui.desk import Desk
 from snowpea.tui.lines import ACCENT, CODE, FAILURE, MUTED, WARNING, Part, row, spread, styled, wrap
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from snowpea.config.tool_names import NAMED_BY_PLUGINS, our_input, subject_of
+from snowpea.config.permissions.tool_names import NAMED_BY_PLUGINS, our_input, subject_of
 from snowpea.rpc.pipe import AskApproval, Refusal
 from snowpea.workers.conversation import ToolCall
 from snowpea.workers.hooks import BLOCKED, Hooks

@@ -11,7 +11,7 @@ import trio
 from msgspec.structs import replace
 
 from snowpea.config.errors import ConfigError
-from snowpea.config.tool_names import COUNTERPARTS, SKILL_TOOL
+from snowpea.config.permissions.tool_names import COUNTERPARTS, SKILL_TOOL
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import (
     Diff,

@@ -14,7 +14,7 @@ from snowpea.config.mcp.launch import Origin, Surroundings, prepare_launch
 from snowpea.config.mcp.server import Server
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link
-from snowpea.rpc.mcp.calls import CallTool, Inspect, Media, Reply
+from snowpea.rpc.services.mcp import CallTool, Inspect, Media, Reply
 from snowpea.rpc.wire import new_id
 from snowpea.workers.state import SessionState
 

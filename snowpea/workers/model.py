@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.rpc import events
 from snowpea.rpc.pipe import Converse
 from snowpea.workers.context.history import without_images

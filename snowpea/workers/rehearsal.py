@@ -12,14 +12,13 @@ from typing import Any
 
 import trio
 
-from snowpea.config.choice import Route
-from snowpea.config.endpoint import Endpoint
 from snowpea.config.environment import DEFAULT_UMASK, SYSTEM_PATH
 from snowpea.config.home import Home
-from snowpea.config.rules import Policy
-from snowpea.config.sections.mcp import McpSettings
-from snowpea.config.settings import AgentSettings, Settings
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.endpoint import Endpoint, Route
+from snowpea.config.models.vendors import VENDORS
+from snowpea.config.permissions.rules import Policy
+from snowpea.config.settings.schema import AgentSettings, Settings
+from snowpea.config.settings.sections.mcp import McpSettings
 from snowpea.rpc import pipe
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from snowpea.config.rules import Policy
+from snowpea.config.permissions.rules import Policy
 from snowpea.rpc.asking import Answer, Question
 from snowpea.rpc.events import STREAMED, Event, MessageDelta, MessageDone
 from snowpea.rpc.link import Link

@@ -9,8 +9,8 @@ import subprocess
 import psutil
 import pytest
 
-from snowpea.config.backends import parse_choice
 from snowpea.config.errors import ConfigError
+from snowpea.config.integrations.backends import parse_choice
 from snowpea.scripted import Call, Reply
 from tests.backends.sshd import PASSWORD, make_key
 from tests.harness import alive, payloads, pid_in, reason_of, wait_until

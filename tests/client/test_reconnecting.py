@@ -6,7 +6,7 @@ import pytest
 
 from snowpea.client import sdk
 from snowpea.client.connection import DaemonError
-from snowpea.client.launch import is_running
+from snowpea.client.starting import is_running
 from snowpea.client.transcript import Transcript
 from snowpea.rpc import events
 from snowpea.rpc.asking import ApprovalAnswer

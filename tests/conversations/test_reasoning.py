@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
 from snowpea.scripted import Call, Failure, Redacted, Reply
 from tests.harness import payloads, reason_of, records, text_of
 

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from snowpea.config.claude_rules import gate_rules
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.front_matter import parse_page
-from snowpea.config.tool_names import ToolRule, subject_of
+from snowpea.config.permissions.claude_rules import gate_rules
+from snowpea.config.permissions.tool_names import ToolRule, subject_of
 from snowpea.workers.permissions.restrictions import rule_for
 from tests.hooks.helpers import claude_settings, trust
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import trio
 
 from snowpea.config.home import Home
-from snowpea.config.settings import Settings
+from snowpea.config.settings.schema import Settings
 from snowpea.rpc.link import decode_frame
 from snowpea.scripted import Call, Reply
 from snowpea.supervisor.processes.service import Service

@@ -4,11 +4,11 @@ import json
 
 import pytest
 
-from snowpea.config.choice import Pin, choose, pin_for
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import Home
-from snowpea.config.project import load_project
-from snowpea.config.snapshot import load_snapshot
+from snowpea.config.models.choice import Pin, choose, pin_for
+from snowpea.config.projects.project import load_project
+from snowpea.config.settings.snapshot import load_snapshot
 
 KEYS = {"ANTHROPIC_API_KEY": "a", "OPENAI_API_KEY": "o"}
 PROFILES = {

@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from snowpea.config import prices
-from snowpea.config.prices import Price, Rates, look_up
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models import prices
+from snowpea.config.models.prices import Price, Rates, look_up
+from snowpea.config.models.vendors import VENDORS
 from snowpea.scripted import Reply
 from tests.harness import records
 

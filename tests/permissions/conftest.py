@@ -2,7 +2,7 @@ import pytest
 import trio
 
 from snowpea.config.home import Home
-from snowpea.config.rules import Policy, Rule
+from snowpea.config.permissions.rules import Policy, Rule
 from snowpea.workers.backends.local import LocalBackend
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.permissions.gate import Gate

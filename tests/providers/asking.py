@@ -5,8 +5,8 @@ import threading
 import pytest
 import trio
 
-from snowpea.config.endpoint import Endpoint
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.endpoint import Endpoint
+from snowpea.config.models.vendors import VENDORS
 from snowpea.scripted.model import BASE_PATHS
 from snowpea.workers.conversation import (
     AssistantMessage,

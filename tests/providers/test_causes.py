@@ -5,7 +5,7 @@ import json
 import pytest
 from msgspec.structs import replace
 
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
 from snowpea.scripted import Failure, Raw
 from snowpea.workers.conversation import Image, UserMessage
 from tests.providers.asking import Asker

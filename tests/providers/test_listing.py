@@ -6,7 +6,7 @@ import socket
 import pytest
 import trio
 
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
 from snowpea.workers.providers import listing
 from snowpea.workers.providers.base import ModelInfo, ProviderError
 from snowpea.workers.providers.registry import check_key, list_models

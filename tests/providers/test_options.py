@@ -6,7 +6,7 @@ import sys
 import pytest
 from msgspec.structs import replace
 
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
 from snowpea.scripted import Failure, Raw, Reply
 from snowpea.workers.conversation import UserMessage
 from snowpea.workers.providers.dialects import wire_of

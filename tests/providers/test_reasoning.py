@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
 from snowpea.scripted import Call, Raw, Redacted, Reply
 from snowpea.workers.conversation import AssistantMessage, UserMessage
 from tests.providers.asking import GO, Asker

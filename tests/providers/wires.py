@@ -3,7 +3,7 @@
 import json
 from itertools import pairwise
 
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models.vendors import VENDORS
 from snowpea.workers.providers.registry import adapter_for
 from snowpea.workers.providers.sse import EventParser
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from snowpea.client.connection import DaemonError
-from snowpea.client.launch import is_running
+from snowpea.client.starting import is_running
 from snowpea.config.home import Home
 from snowpea.scripted import Call, Reply
 from tests.gateways.telegram import Telegram

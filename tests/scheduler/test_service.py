@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from snowpea.client.launch import is_running
+from snowpea.client.starting import is_running
 from snowpea.client.watchdog import LOOK_SEC
 from snowpea.config.home import Home
 from tests.harness import PATIENCE, wait_until

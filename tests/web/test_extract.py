@@ -8,8 +8,8 @@ import pytest
 import trio
 
 from snowpea.config.network.addresses import is_public
-from snowpea.config.sections.web import WebSettings
-from snowpea.rpc.web import ReadDocument, Reading
+from snowpea.config.settings.sections.web import WebSettings
+from snowpea.rpc.services.web import ReadDocument, Reading
 from snowpea.services.web.reading import read as read_document
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.web.fetching import fetch

@@ -25,7 +25,7 @@ class BackendSection:
     ] = None
 
     def run(self, wizard: Wizard) -> None:
-        from snowpea.config.backends import parse_choice, typed_choice
+        from snowpea.config.integrations.backends import parse_choice, typed_choice
 
         given = _ask(wizard) if self.backend is None else typed_choice(self.backend)
         choice = parse_choice(given)
@@ -42,7 +42,7 @@ class BackendSection:
 
 
 def _ask(wizard: Wizard) -> dict[str, Any]:
-    from snowpea.config.backends import DockerConfig
+    from snowpea.config.integrations.backends import DockerConfig
 
     given = {"kind": wizard.choose("Backend of this project", KINDS, "local")}
     if given["kind"] == "docker":

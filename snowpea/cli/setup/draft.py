@@ -11,8 +11,8 @@ from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call_with_keys
 from snowpea.cli.terminal import YELLOW
 from snowpea.config.errors import ConfigError
-from snowpea.config.model_edits import as_if_configured
-from snowpea.config.snapshot import checked_url, key_variable_in, load_snapshot
+from snowpea.config.models.edits import as_if_configured
+from snowpea.config.settings.snapshot import checked_url, key_variable_in, load_snapshot
 
 MODELS_SHOWN = 15
 

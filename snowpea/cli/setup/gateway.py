@@ -18,7 +18,7 @@ from snowpea.cli.subcommands.gateway import (
     vendor_warnings,
     wait_for_pairing,
 )
-from snowpea.config.channels import MESSENGERS, Platform, parse_platform, parse_user
+from snowpea.config.integrations.channels import MESSENGERS, Platform, parse_platform, parse_user
 
 
 @dataclass

@@ -14,7 +14,7 @@ from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call_with_keys
 
 if TYPE_CHECKING:
-    from snowpea.config.engines import Job
+    from snowpea.config.integrations.engines import Job
 
 Model = Annotated[str | None, Parameter(help="its model, if not the usual one")]
 Command = Annotated[str | None, Parameter(help="a program to run, with {input} and {output}")]
@@ -71,8 +71,8 @@ class AudioSection:
 
 
 def _set_engine(wizard: Wizard, job: "Job", name: str | None, **details: str | None) -> None:
-    from snowpea.config import engines
-    from snowpea.config.snapshot import load_snapshot
+    from snowpea.config.integrations import engines
+    from snowpea.config.settings.snapshot import load_snapshot
 
     snapshot = load_snapshot(wizard.home)
     own = engines.settings_of(snapshot.settings, job)
@@ -98,7 +98,7 @@ def _set_engine(wizard: Wizard, job: "Job", name: str | None, **details: str | N
 
 
 def _ask(wizard: Wizard, job: "Job", current: str, details: dict[str, str | None]) -> str:
-    from snowpea.config.engines import PROGRAMS
+    from snowpea.config.integrations.engines import PROGRAMS
 
     options = {
         each["id"]: each.get("installHint") or each["description"] + _lack(each)

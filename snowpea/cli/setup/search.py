@@ -10,7 +10,7 @@ from snowpea.cli.keyboard import given_secret
 from snowpea.cli.setup.provider import Key
 from snowpea.cli.setup.wizard import Wizard
 from snowpea.cli.subcommands.calling import call_with_keys
-from snowpea.config.snapshot import checked_url
+from snowpea.config.settings.snapshot import checked_url
 
 
 @dataclass

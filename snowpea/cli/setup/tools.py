@@ -20,7 +20,7 @@ class ToolsSection:
     ] = None
 
     def run(self, wizard: Wizard) -> None:
-        from snowpea.config.settings import ALWAYS_ENABLED
+        from snowpea.config.settings.schema import ALWAYS_ENABLED
 
         entries = call(wizard.home, "setup.catalog")["tools"]
         states = {entry["id"]: entry["active"] for entry in entries}

@@ -7,8 +7,8 @@ from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
 from snowpea.cli.subcommands.gateway import ModeOption, warn_about_chats
 from snowpea.cli.terminal import print_json, stdout
-from snowpea.config.channels import parse_channel
 from snowpea.config.home import Home
+from snowpea.config.integrations.channels import parse_channel
 
 
 def create(

@@ -11,7 +11,7 @@ from snowpea.cli.subcommands.app import build_app
 from snowpea.cli.subcommands.common import Command
 from snowpea.cli.subcommands.mcp import verb_parser
 from snowpea.cli.terminal import stdout
-from snowpea.rpc.mcp.grammar import VERBS
+from snowpea.rpc.words.mcp_grammar import VERBS
 
 # cyclopts only defines the function. With this, it works as a file `_snowpea` and when sourced.
 ZSH_ENDING = """

@@ -8,7 +8,8 @@ from cyclopts import Parameter, validators
 from snowpea.cli import exits
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
 from snowpea.cli.terminal import YELLOW, complain, print_json, stdout
-from snowpea.client.launch import POLL_SEC, attach, find, is_running
+from snowpea.client.launch import POLL_SEC, attach, find
+from snowpea.client.starting import is_running
 from snowpea.config.home import Home
 
 STOP_SEC = 15

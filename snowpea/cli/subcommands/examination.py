@@ -11,12 +11,14 @@ from typing import Any, Literal, NamedTuple
 from snowpea.cli.setup.draft import is_listed
 from snowpea.cli.subcommands.calling import call, call_with_keys
 from snowpea.client.connection import DaemonError
-from snowpea.config import choice
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import Home
-from snowpea.config.project import Project, existing_directory, find_root, load_project
-from snowpea.config.routing import routing_of
-from snowpea.config.snapshot import Snapshot, key_variable_in, load_snapshot
+from snowpea.config.models import choice
+from snowpea.config.models.endpoint import Route
+from snowpea.config.models.routing import routing_of
+from snowpea.config.projects.folders import existing_directory, find_root
+from snowpea.config.projects.project import Project, load_project
+from snowpea.config.settings.snapshot import Snapshot, key_variable_in, load_snapshot
 
 ENOUGH_BYTES = 200 * 2**20
 NEEDED_BYTES = 10 * 2**20
@@ -170,7 +172,7 @@ class Examination:
                 yield check._replace(status=status, name="fallback")
         yield from (Check("warning", "fallback", notice) for notice in chosen.notices)
 
-    def _vendor(self, route: choice.Route) -> Iterator[Check]:
+    def _vendor(self, route: Route) -> Iterator[Check]:
         endpoint, vendor = route.endpoint, route.endpoint.vendor
         if not self._has_daemon:
             yield Check("skipped", "vendor", f"only the daemon can try {vendor.id}")

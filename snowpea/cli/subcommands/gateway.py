@@ -13,11 +13,11 @@ from snowpea.cli.keyboard import given_secret
 from snowpea.cli.subcommands.calling import call, connected
 from snowpea.cli.subcommands.common import ANY_CASE, Command, HomeOption, JsonOption, report
 from snowpea.cli.terminal import BOLD, YELLOW, complain, print_json, stderr, stdout
-from snowpea.config.channels import parse_platform
 from snowpea.config.home import Home
-from snowpea.config.rules import Mode
-from snowpea.rpc import gateway_words
+from snowpea.config.integrations.channels import parse_platform
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.methods.gateway import BindingRow
+from snowpea.rpc.words import gateways as gateway_words
 
 Token = Annotated[
     str | None, Parameter(help="the bot's token; - reads standard input", allow_leading_hyphen=True)

@@ -14,8 +14,8 @@ from snowpea.client.connection import DaemonError
 from snowpea.client.launch import attach
 from snowpea.config.home import Home
 from snowpea.config.text import one_line
-from snowpea.rpc import job_words
 from snowpea.rpc.methods.job import JobRow, RunList, RunRow, Scheduled
+from snowpea.rpc.words import jobs as job_words
 
 Options = Annotated[JobOptions | None, Parameter(name="*")]
 

@@ -9,7 +9,7 @@ from cyclopts import Parameter, validators
 from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.subcommands.common import ANY_CASE
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 
 _AMOUNT = validators.Number(gte=0, lte=10**7)
 _RULES = "REGEX, tool:NAME or path|read|write:GLOB (repeatable)"

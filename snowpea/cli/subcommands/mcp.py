@@ -15,8 +15,8 @@ from snowpea.cli.subcommands.common import Command
 from snowpea.cli.terminal import print_json, stdout
 from snowpea.client.launch import attach
 from snowpea.config.home import Home
-from snowpea.rpc.mcp import verbs
-from snowpea.rpc.mcp.grammar import VERBS, Grammar
+from snowpea.rpc.words import mcp as verbs
+from snowpea.rpc.words.mcp_grammar import VERBS, Grammar
 
 PATIENCE_SEC = 900  # the daemon holds each server to its own limit
 

@@ -2,7 +2,7 @@ from snowpea.cli import exits
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, report
 from snowpea.cli.subcommands.service_managers import ManagerError, manager_for
 from snowpea.cli.terminal import YELLOW, complain, print_json, stdout
-from snowpea.client.launch import is_running
+from snowpea.client.starting import is_running
 from snowpea.config.files import write_atomically
 from snowpea.config.home import Home
 

@@ -11,11 +11,11 @@ from snowpea.cli.subcommands.common import HomeOption, JsonOption
 from snowpea.cli.subcommands.daemon import Drain
 from snowpea.cli.subcommands.upgrade import UpgradeFailed, upgrade
 from snowpea.cli.terminal import complain, print_json, stdout
-from snowpea.client.launch import is_running
+from snowpea.client.starting import is_running
 from snowpea.config import releases
 from snowpea.config.build import cli_command
 from snowpea.config.home import Home
-from snowpea.config.snapshot import load_snapshot
+from snowpea.config.settings.snapshot import load_snapshot
 
 
 def update(

@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from snowpea.config.endpoint import Effort
-from snowpea.config.rules import Mode
+from snowpea.config.models.endpoint import Effort
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.events import Task, TurnQueued, Usage
 
 

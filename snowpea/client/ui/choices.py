@@ -5,7 +5,7 @@ import json
 from snowpea.client.sdk import Client
 from snowpea.client.transcript import Status
 from snowpea.config.errors import ConfigError
-from snowpea.config.rules import Rule
+from snowpea.config.permissions.rules import Rule
 from snowpea.rpc.asking import ApprovalRequest
 from snowpea.rpc.methods import models
 

@@ -6,7 +6,7 @@ from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.front_matter import Page, read_page
 from snowpea.config.extensions.places import Place, load_all
 from snowpea.config.extensions.template import with_variables
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 
 # Our modes, and Claude Code's. Its others ask or refuse as the parent does.
 _MODES: dict[str, Mode | None] = {

@@ -18,8 +18,8 @@ from snowpea.config.extensions.plugins import (
 )
 from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home
-from snowpea.config.layers import claude_home, read_config
-from snowpea.config.trust import identity_of
+from snowpea.config.projects.folders import claude_home, read_config
+from snowpea.config.projects.trust import identity_of
 
 
 class _Install(Struct, rename="camel"):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import read_text
-from snowpea.config.validation import folded
+from snowpea.config.settings.validation import folded
 
 MAX_FRONT_CHARS = 32_000
 MAX_NESTING = 100

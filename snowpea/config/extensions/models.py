@@ -5,11 +5,11 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from snowpea.config.choice import Pin, pin_for, select
-from snowpea.config.endpoint import Effort
-from snowpea.config.project import Project
-from snowpea.config.routing import routing_of
-from snowpea.config.snapshot import Snapshot
+from snowpea.config.models.choice import Pin, pin_for, select
+from snowpea.config.models.endpoint import Effort
+from snowpea.config.models.routing import routing_of
+from snowpea.config.projects.project import Project
+from snowpea.config.settings.snapshot import Snapshot
 
 CLAUDE_FAMILIES = ("sonnet", "opus", "haiku", "fable")
 NO_CHOICE = ("", "inherit", "default", "best", "opusplan")

@@ -11,9 +11,8 @@ from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.claude_plugins import active_plugins
 from snowpea.config.extensions.plugins import Plugin, visible_names
 from snowpea.config.home import Home
-from snowpea.config.layers import personal_folders
 from snowpea.config.paths import is_within
-from snowpea.config.project import folders_down
+from snowpea.config.projects.folders import folders_down, personal_folders
 
 BUILT_IN = f"{os.path.dirname(__file__)}/built_in"
 SKILL_FILES = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")

@@ -5,13 +5,13 @@ import re
 
 from msgspec import Struct
 
-from snowpea.config.editing import edit_project
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, merged
 from snowpea.config.home import Home
-from snowpea.config.layers import SETTINGS_FILES
-from snowpea.config.project import Project
-from snowpea.config.settings import Settings
+from snowpea.config.projects.folders import SETTINGS_FILES
+from snowpea.config.projects.project import Project
+from snowpea.config.settings.editing import edit_project
+from snowpea.config.settings.schema import Settings
 
 NO_TEAM = "none"
 DEFAULT_TEAM = "default"

@@ -4,9 +4,9 @@ from snowpea.config.extensions.agents import AgentDefinition, load_agents
 from snowpea.config.extensions.places import project_places
 from snowpea.config.extensions.skills import Skill, load_skills
 from snowpea.config.home import Home
-from snowpea.config.layers import Layer, judged, script_marks
-from snowpea.config.rules import Hook
-from snowpea.config.trust import Trust
+from snowpea.config.permissions.rules import Hook
+from snowpea.config.projects.layers import Layer, judged, script_marks
+from snowpea.config.projects.trust import Trust
 
 
 def definition_layers(home: Home, root: str, workdir: str, user_home: str) -> list[Layer]:
@@ -37,7 +37,7 @@ def hooks_of(
 ) -> tuple[Hook, ...]:
     if not definition.hooks:
         return ()
-    from snowpea.config.hooks import read_hooks
+    from snowpea.config.permissions.hooks import read_hooks
 
     place = definition.place
     variables = tuple(place.plugin.variables.items()) if place.plugin else ()

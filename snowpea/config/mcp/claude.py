@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, check_document
-from snowpea.config.trust import identity_of
+from snowpea.config.projects.trust import identity_of
 
 
 class _Scope(Struct, rename="camel"):

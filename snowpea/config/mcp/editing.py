@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from snowpea.config.editing import edit_project
 from snowpea.config.files import Document, merged, read_document, write_document
 from snowpea.config.mcp import vault
 from snowpea.config.mcp.entry import SERVERS_KEY, Entry, entries_in, parse_entry, servers_key
 from snowpea.config.mcp.launch import Origin
 from snowpea.config.mcp.names import legal
 from snowpea.config.mcp.sources import Sources
-from snowpea.config.validation import spelled_as_known
+from snowpea.config.settings.editing import edit_project
+from snowpea.config.settings.validation import spelled_as_known
 
 
 def edit_entry(sources: Sources, origin: Origin, change: Callable[[Document], Document]) -> None:

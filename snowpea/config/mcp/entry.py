@@ -15,8 +15,8 @@ from snowpea.config.mcp.secrets import (
     shown_url,
     shown_values,
 )
-from snowpea.config.rules import Tag
-from snowpea.config.validation import folded, validate
+from snowpea.config.permissions.rules import Tag
+from snowpea.config.settings.validation import folded, validate
 
 SERVERS_KEY = "mcpServers"
 NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")

@@ -9,12 +9,12 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from snowpea.config.endpoint import is_web_address
 from snowpea.config.environment import check_environment
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import MARKER_VARIABLE
 from snowpea.config.mcp.entry import Entry, Scalar, Transport, as_text
 from snowpea.config.mcp.secrets import REFERENCE, secret_in, secrets_in_arguments, secrets_in_url
+from snowpea.config.models.endpoint import is_web_address
 
 START_SEC = 30
 CALL_SEC = 300

@@ -8,7 +8,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable
 
-from snowpea.config.tool_names import MCP_PREFIX
+from snowpea.config.permissions.tool_names import MCP_PREFIX
 
 
 def legal(name: str) -> str:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 
-from snowpea.config.credentials import HIDDEN
 from snowpea.config.masking import is_secret_variable
+from snowpea.config.settings.credentials import HIDDEN
 
 REFERENCE = re.compile(r"\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 

@@ -7,7 +7,7 @@ from snowpea.config.mcp.catalogue import Catalogue, ListedPrompt, ListedTool, ca
 from snowpea.config.mcp.entry import Entry
 from snowpea.config.mcp.launch import Launch, Origin
 from snowpea.config.mcp.names import public_names
-from snowpea.config.rules import Tag
+from snowpea.config.permissions.rules import Tag
 
 
 class Server(Struct):

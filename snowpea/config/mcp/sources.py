@@ -12,15 +12,15 @@ from snowpea.config.extensions.claude_plugins import active_plugins
 from snowpea.config.extensions.plugins import Plugin
 from snowpea.config.files import Document, read_document
 from snowpea.config.home import Home
-from snowpea.config.layers import MCP_FILE, claude_state_file
 from snowpea.config.mcp import vault
 from snowpea.config.mcp.claude import claude_entries
 from snowpea.config.mcp.entry import Entry, entries_in, parse_entry
 from snowpea.config.mcp.launch import Launch, Origin, Surroundings, prepare_launch
 from snowpea.config.mcp.names import legal
 from snowpea.config.mcp.server import Server
-from snowpea.config.project import Project
-from snowpea.config.snapshot import Snapshot
+from snowpea.config.projects.folders import MCP_FILE, claude_state_file
+from snowpea.config.projects.project import Project
+from snowpea.config.settings.snapshot import Snapshot
 
 UNTRUSTED = "its file is not trusted; run `snowpea trust`"
 

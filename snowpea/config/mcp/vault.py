@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from snowpea.config.credentials import Credential
 from snowpea.config.files import Document, merged
 from snowpea.config.mcp.entry import Entry, as_text
 from snowpea.config.mcp.launch import Origin
 from snowpea.config.mcp.secrets import replaced, secret_in, secrets_in_arguments, secrets_in_url
-from snowpea.config.trust import identity_of
+from snowpea.config.projects.trust import identity_of
+from snowpea.config.settings.credentials import Credential
 
 Credentials = Mapping[str, Credential]
 

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from snowpea.client.transcript import Status
 from snowpea.client.ui.choices import model_choices, model_reference
-from snowpea.config.endpoint import Effort
+from snowpea.config.models.endpoint import Effort
 from snowpea.desktop.host import Host
 from snowpea.desktop.look import widgets as w
 from snowpea.desktop.look.choices import Choice

@@ -205,7 +205,7 @@ class ChatScreen(QWidget):
                     raise DaemonError("not_found", "No session is open. Ctrl+N starts one.")
                 await self.conversation.send(*draft, steer=steer)
         except (DaemonError, OSError) as error:
-            from snowpea.config.choice import NO_VENDOR
+            from snowpea.config.models.choice import NO_VENDOR
 
             self.composer.give_back(draft)
             if NO_VENDOR not in str(error):  # whose advice is for a terminal

@@ -12,10 +12,10 @@ from snowpea.desktop.host import Host
 from snowpea.desktop.look import widgets as w
 from snowpea.desktop.look.overlay import Field, confirm, fill_in
 from snowpea.desktop.screens.base import MOST_ROWS, Screen, group, item, nothing, warnings
-from snowpea.rpc.job_words import when
 from snowpea.rpc.methods import job
 from snowpea.rpc.methods.base import Method
 from snowpea.rpc.notifications import JobEvent
+from snowpea.rpc.words.jobs import when
 
 RUNS_SHOWN = 10
 LONGEST_RUN_SEC = 24 * 3600  # `job.runNow` answers when the run has ended

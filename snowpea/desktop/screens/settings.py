@@ -11,7 +11,7 @@ from shiboken6 import isValid
 
 from snowpea.client.connection import DaemonError
 from snowpea.client.ui.words import short_path
-from snowpea.config.settings import ProjectSettings, Settings
+from snowpea.config.settings.schema import ProjectSettings, Settings
 from snowpea.desktop.host import Host
 from snowpea.desktop.look import widgets as w
 from snowpea.desktop.look.theme import THEMES

@@ -1,6 +1,6 @@
 from typing import Literal
 
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.events import SubagentStatus
 from snowpea.rpc.methods.base import Method
 from snowpea.rpc.methods.sessions import Name, PromptText

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from snowpea.config.engines import Engine
+from snowpea.config.integrations.engines import Engine
 from snowpea.rpc.events import Usage
 from snowpea.rpc.methods.base import Method, Ok
 from snowpea.rpc.wire import Wire

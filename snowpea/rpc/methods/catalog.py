@@ -1,7 +1,7 @@
 from typing import Any, Literal
 
-from snowpea.config.rules import Tag
-from snowpea.config.settings import Settings
+from snowpea.config.permissions.rules import Tag
+from snowpea.config.settings.schema import Settings
 from snowpea.rpc.methods.base import Method
 from snowpea.rpc.methods.sessions import Accepted, Name, PromptText
 from snowpea.rpc.wire import Wire

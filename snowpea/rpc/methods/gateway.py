@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-from snowpea.config.channels import Platform
-from snowpea.config.rules import Mode
+from snowpea.config.integrations.channels import Platform
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.methods.base import Method, Ok
 from snowpea.rpc.methods.sessions import Name, PromptText
 from snowpea.rpc.wire import Wire

@@ -2,7 +2,7 @@ from typing import Annotated, Literal
 
 from msgspec import UNSET, Meta, UnsetType
 
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.methods.base import Method, Ok
 from snowpea.rpc.methods.sessions import Name
 from snowpea.rpc.wire import Wire

@@ -2,9 +2,9 @@ from typing import Any, Literal
 
 from snowpea.config.mcp.entry import Seconds, Transport
 from snowpea.config.mcp.server import Server
-from snowpea.config.rules import Tag
-from snowpea.rpc.mcp.calls import State
+from snowpea.config.permissions.rules import Tag
 from snowpea.rpc.methods.base import Method, Ok, Result
+from snowpea.rpc.services.mcp import State
 from snowpea.rpc.wire import Wire
 
 McpScope = Literal["project", "global", "plugin", "settings", "claude"]

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, field
 
-from snowpea.config.choice import EffortSource
-from snowpea.config.endpoint import Effort, Endpoint
-from snowpea.config.settings import Profile
+from snowpea.config.models.choice import EffortSource
+from snowpea.config.models.endpoint import Effort, Endpoint
+from snowpea.config.settings.schema import Profile
 from snowpea.rpc.methods.base import Method, Ok
 from snowpea.rpc.methods.settings import SettingsScope
 from snowpea.rpc.wire import Wire

@@ -2,10 +2,10 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from snowpea.config.search import Destination
-from snowpea.config.settings import Settings
+from snowpea.config.integrations.search import Destination
+from snowpea.config.settings.schema import Settings
 from snowpea.rpc.methods.base import Method
-from snowpea.rpc.web import Hit
+from snowpea.rpc.services.web import Hit
 from snowpea.rpc.wire import Wire
 
 Query = Annotated[str, Meta(min_length=1, max_length=1000)]

@@ -2,9 +2,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta
 
-from snowpea.config.endpoint import Effort
 from snowpea.config.limits import MAX_PROMPT_CHARS
-from snowpea.config.rules import Mode
+from snowpea.config.models.endpoint import Effort
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.events import Envelope
 from snowpea.rpc.methods.base import Method, Ok
 from snowpea.rpc.wire import Wire

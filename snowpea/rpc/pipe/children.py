@@ -4,8 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from snowpea.config.rules import Rule
-from snowpea.config.tool_names import names_tool
+from snowpea.config.permissions.rules import Rule
+from snowpea.config.permissions.tool_names import names_tool
 from snowpea.rpc.events import Attached
 from snowpea.rpc.pipe.base import Notice, Request
 from snowpea.rpc.wire import TurnReason

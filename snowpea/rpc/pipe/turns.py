@@ -4,9 +4,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from snowpea.config.choice import Route
-from snowpea.config.rules import Hook, Policy, Rule, Tag
-from snowpea.config.settings import Settings
+from snowpea.config.models.endpoint import Route
+from snowpea.config.permissions.rules import Hook, Policy, Rule, Tag
+from snowpea.config.settings.schema import Settings
 from snowpea.rpc.asking import Answers, Question
 from snowpea.rpc.pipe.base import Notice, Request
 from snowpea.rpc.pipe.children import Parentage, Role

@@ -9,9 +9,10 @@ from typing import Any
 import trio
 
 from snowpea.config.crashes import log_crash
-from snowpea.rpc import pipe, remote
+from snowpea.rpc import pipe
 from snowpea.rpc.backend import Process, SignalName, Stream
 from snowpea.rpc.link import Link
+from snowpea.rpc.services import remote
 from snowpea.services.backends.remote import Remote
 from snowpea.services.backends.tenancy import Tenancy
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from snowpea.config.home import Home
 from snowpea.rpc.backend import Files, Process, Stream
-from snowpea.rpc.remote import Place
+from snowpea.rpc.services.remote import Place
 
 # Waits while the worker is behind, so that a flood of output stays on the far side.
 PacedSink = Callable[[Stream, bytes], Awaitable[None]]

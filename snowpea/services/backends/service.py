@@ -8,9 +8,10 @@ import trio
 
 from snowpea.config.crashes import log_crash
 from snowpea.config.home import Home
-from snowpea.rpc import pipe, remote
+from snowpea.rpc import pipe
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link
+from snowpea.rpc.services import remote
 from snowpea.services.backends.guest import Guest
 from snowpea.services.backends.tenancy import MakeRemote, Tenancy
 

@@ -8,11 +8,12 @@ from typing import TYPE_CHECKING, Any
 import trio
 from msgspec.structs import replace
 
-from snowpea.config.backends import parse_choice
 from snowpea.config.home import Home
-from snowpea.rpc import pipe, remote
+from snowpea.config.integrations.backends import parse_choice
+from snowpea.rpc import pipe
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link, LinkClosed
+from snowpea.rpc.services import remote
 from snowpea.services.backends.remote import Remote, Tenant
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import trio
 
 from snowpea.config.home import Home
-from snowpea.rpc.browser import Browse, View
 from snowpea.rpc.link import Link
+from snowpea.rpc.services.browser import Browse, View
 from snowpea.services import asyncio_thread
 from snowpea.services.browser.visitors import Visitors
 from snowpea.services.hosting import Host

@@ -18,8 +18,8 @@ from playwright.async_api import (
 
 from snowpea.config.environment import login_environment
 from snowpea.config.home import MARKER_VARIABLE
-from snowpea.rpc.browser import Launch
 from snowpea.rpc.errors import RpcError
+from snowpea.rpc.services.browser import Launch
 
 LAUNCH_SEC = 60
 GRACE_SEC = 3

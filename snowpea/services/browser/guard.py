@@ -18,7 +18,7 @@ from snowpea.config.network.proxy import proxy_for
 from snowpea.config.network.tls import context_for
 from snowpea.config.network.transport import host_and_port, tunnel_request
 from snowpea.config.network.url import Url, port_of
-from snowpea.rpc.browser import Reach
+from snowpea.rpc.services.browser import Reach
 from snowpea.services.browser.callers import is_another_account
 from snowpea.services.browser.chromium import NOWHERE
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from playwright.async_api import Error
 
 from snowpea.config.network.addresses import Resolver
-from snowpea.rpc.browser import Browse, Launch, Navigate, View
 from snowpea.rpc.errors import RpcError
+from snowpea.rpc.services.browser import Browse, Launch, Navigate, View
 from snowpea.services.browser.chromium import GRACE_SEC, Chromium
 from snowpea.services.browser.guard import Guard, system_resolver
 from snowpea.services.browser.window import Window

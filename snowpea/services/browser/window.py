@@ -9,8 +9,8 @@ from contextlib import asynccontextmanager, suppress
 
 from playwright.async_api import BrowserContext, Dialog, Error, Locator, Page, Request, Response
 
-from snowpea.rpc import browser
 from snowpea.rpc.errors import RpcError
+from snowpea.rpc.services import browser
 from snowpea.services.browser.chromium import HEIGHT, WIDTH
 from snowpea.services.browser.outline import PAGE_CHARS, excerpt, outline
 

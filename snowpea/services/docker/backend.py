@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import trio
 
-from snowpea.config.backends import DockerConfig
-from snowpea.rpc.remote import Place
+from snowpea.config.integrations.backends import DockerConfig
+from snowpea.rpc.services.remote import Place
 from snowpea.services.backends.remote import Tenant
 from snowpea.services.docker.container import Container
 from snowpea.services.shell.backend import ShellBackend

@@ -9,10 +9,10 @@ from pathlib import Path
 
 import trio
 
-from snowpea.config.backends import DockerConfig
 from snowpea.config.errors import ConfigError
-from snowpea.config.project import mark_contained
-from snowpea.rpc.remote import Place
+from snowpea.config.integrations.backends import DockerConfig
+from snowpea.config.projects.project import mark_contained
+from snowpea.rpc.services.remote import Place
 from snowpea.services.backends.remote import Tenant
 from snowpea.services.docker import kit
 from snowpea.services.docker.engine import Engine, in_thread

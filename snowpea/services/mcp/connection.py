@@ -16,7 +16,7 @@ from snowpea.config.masking import Masker
 from snowpea.config.mcp.catalogue import Catalogue
 from snowpea.config.mcp.launch import Launch
 from snowpea.rpc.errors import RpcError
-from snowpea.rpc.mcp.calls import State
+from snowpea.rpc.services.mcp import State
 from snowpea.services.mcp.listing import mend_tools, read_catalogue
 from snowpea.services.mcp.process import Process
 from snowpea.services.mcp.remote import STATUSES, Remote

@@ -12,8 +12,8 @@ from snowpea.config.mcp.catalogue import Catalogue, keep_catalogue
 from snowpea.config.mcp.launch import Launch
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link
-from snowpea.rpc.mcp import calls
 from snowpea.rpc.notifications import McpChanged
+from snowpea.rpc.services import mcp as calls
 from snowpea.services.hosting import Host
 from snowpea.services.mcp.connection import Connection, Forgotten
 from snowpea.services.mcp.replies import Question, ask

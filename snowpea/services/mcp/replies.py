@@ -9,8 +9,8 @@ import mcp_types as types
 import msgspec
 from mcp import Client
 
-from snowpea.rpc.mcp import calls
-from snowpea.rpc.mcp.calls import Media, Reply
+from snowpea.rpc.services import mcp as calls
+from snowpea.rpc.services.mcp import Media, Reply
 from snowpea.services.mcp.listing import every
 from snowpea.services.mcp.trouble import Trouble
 

@@ -10,10 +10,10 @@ from concurrent.futures import Future
 import asyncssh
 import trio
 
-from snowpea.config.backends import SshConfig
-from snowpea.config.project import folders_down
+from snowpea.config.integrations.backends import SshConfig
+from snowpea.config.projects.folders import folders_down
 from snowpea.rpc.backend import MAX_READ_BYTES
-from snowpea.rpc.remote import Place
+from snowpea.rpc.services.remote import Place
 from snowpea.services import asyncio_thread
 from snowpea.services.backends.remote import Tenant
 from snowpea.services.shell.backend import ShellBackend

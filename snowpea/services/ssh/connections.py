@@ -8,7 +8,7 @@ import asyncssh
 import trio
 from asyncssh import SSHClientConnection
 
-from snowpea.config.backends import SshConfig
+from snowpea.config.integrations.backends import SshConfig
 from snowpea.services import asyncio_thread
 from snowpea.services.backends.remote import Tenant
 from snowpea.services.ssh import bridge

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from asyncssh.config import SSHClientConfig
 from msgspec import Struct
 
-from snowpea.config.backends import SshConfig
+from snowpea.config.integrations.backends import SshConfig
 
 MAX_JUMPS = 8
 DEFAULT_KEYS = ("~/.ssh/id_ed25519", "~/.ssh/id_ecdsa", "~/.ssh/id_rsa")

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 import trio
 
 from snowpea.rpc.errors import RpcError
-from snowpea.rpc.web import Hit, ReadDocument, Reading, SearchEngines
+from snowpea.rpc.services.web import Hit, ReadDocument, Reading, SearchEngines
 from snowpea.services.hosting import Host
 
 MAX_MEMORY_BYTES = 2 * 2**30

@@ -1,7 +1,7 @@
 from ddgs import DDGS
 from ddgs.engines import ENGINES
 
-from snowpea.rpc.web import Hit, SearchEngines
+from snowpea.rpc.services.web import Hit, SearchEngines
 
 
 def search(params: SearchEngines) -> list[Hit]:

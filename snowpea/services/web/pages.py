@@ -8,7 +8,7 @@ import trafilatura
 from lxml.html import HtmlElement, tostring  # type: ignore[import-untyped]
 from markdownify import markdownify
 
-from snowpea.rpc.web import Reading
+from snowpea.rpc.services.web import Reading
 
 MAX_DEPTH = 255  # there the parser gives up on the rest
 MAX_NUMBERED = 2000  # markdownify counts the items anew for each

@@ -4,7 +4,7 @@ import time
 
 import pypdf
 
-from snowpea.rpc.web import ReadDocument, Reading
+from snowpea.rpc.services.web import ReadDocument, Reading
 from snowpea.services.web.pages import page_text
 
 MAX_CHARS = 2_000_000

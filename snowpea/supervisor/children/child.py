@@ -8,8 +8,8 @@ import trio
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from snowpea.config.choice import Pin
-from snowpea.config.rules import Mode
+from snowpea.config.models.choice import Pin
+from snowpea.config.permissions.rules import Mode
 from snowpea.config.text import one_line
 from snowpea.rpc import events, pipe
 from snowpea.rpc.link import LinkClosed

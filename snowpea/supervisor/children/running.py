@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from snowpea.config.project import existing_directory, find_root
+from snowpea.config.projects.folders import existing_directory, find_root
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.sessions import Attachment, Prompt
 from snowpea.rpc.pipe import Converse, RunChild, UserInput

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from snowpea.config.choice import Pin
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.agents import AgentDefinition
 from snowpea.config.extensions.models import pin_written
 from snowpea.config.extensions.teams import active_team
 from snowpea.config.limits import MAX_PROMPT_CHARS
-from snowpea.config.tool_names import names_tool
+from snowpea.config.models.choice import Pin
+from snowpea.config.permissions.tool_names import names_tool
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.pipe import NEEDS_WORKTREE, Converse, Role, RunChild
 from snowpea.rpc.wire import new_id

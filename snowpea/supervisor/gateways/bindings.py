@@ -6,11 +6,17 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from snowpea.config.channels import MESSENGERS, Platform, parse_channel, parse_user, without_thread
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import merged, read_document, write_document
-from snowpea.config.project import existing_directory
-from snowpea.config.sections.gateways import MessengerSettings
+from snowpea.config.integrations.channels import (
+    MESSENGERS,
+    Platform,
+    parse_channel,
+    parse_user,
+    without_thread,
+)
+from snowpea.config.projects.folders import existing_directory
+from snowpea.config.settings.sections.gateways import MessengerSettings
 from snowpea.rpc.methods.gateway import Bind, BindingTarget, CheckToken, SessionPerChat
 from snowpea.rpc.methods.models import CatalogEntry
 from snowpea.rpc.wire import new_id, now_ms

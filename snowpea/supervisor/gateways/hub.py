@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Self
 
 import trio
 
-from snowpea.config.channels import MESSENGERS, Platform, parse_channel, parse_user
 from snowpea.config.errors import ConfigError
+from snowpea.config.integrations.channels import MESSENGERS, Platform, parse_channel, parse_user
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.gateway import Bind
 from snowpea.rpc.methods.system import KeepAliveReason

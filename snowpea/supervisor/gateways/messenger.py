@@ -5,7 +5,7 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from snowpea.config.channels import Platform
+from snowpea.config.integrations.channels import Platform
 
 
 class Access(Struct, frozen=True):

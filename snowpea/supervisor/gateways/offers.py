@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import trio
 from msgspec import Struct, field
 
-from snowpea.config.channels import without_thread
+from snowpea.config.integrations.channels import without_thread
 from snowpea.supervisor.gateways.bot import Bot, Sent
 from snowpea.supervisor.gateways.messenger import Button, Click, Message, MessengerError
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from snowpea.config import editing
+from snowpea.config.settings import editing
 from snowpea.rpc.methods.gateway import PairingCode
 from snowpea.rpc.notifications import GatewayEvent
 from snowpea.supervisor.gateways import bindings

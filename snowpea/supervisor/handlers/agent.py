@@ -5,7 +5,7 @@ import trio
 
 from snowpea.config.extensions.agent_writing import write_agent
 from snowpea.config.extensions.teams import rosters_of, stages_of
-from snowpea.config.project import Project
+from snowpea.config.projects.project import Project
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import agent as methods
 from snowpea.rpc.methods.agent import AgentRow

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from snowpea.config.channels import parse_channel
+from snowpea.config.integrations.channels import parse_channel
 from snowpea.rpc.methods import agent_named as methods
 from snowpea.rpc.methods.base import Ok
 from snowpea.rpc.methods.gateway import Bind, BindingTarget

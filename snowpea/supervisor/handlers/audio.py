@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import trio
 
-from snowpea.config import engines
 from snowpea.config.attachments import stored_name
-from snowpea.config.engines import Device, Engine, Job
 from snowpea.config.errors import ConfigError
-from snowpea.config.snapshot import Snapshot
+from snowpea.config.integrations import engines
+from snowpea.config.integrations.engines import Device, Engine, Job
+from snowpea.config.settings.snapshot import Snapshot
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import audio
 from snowpea.rpc.methods.base import Ok

@@ -22,7 +22,7 @@ async def on_get(daemon: "Daemon", _: object, params: GetBackend) -> BackendInfo
 
 
 async def on_check(daemon: "Daemon", _: object, params: CheckBackend) -> BackendInfo:
-    from snowpea.config.backends import parse_choice
+    from snowpea.config.integrations.backends import parse_choice
 
     choice = parse_choice(params.backend)
     if choice.kind == "local":

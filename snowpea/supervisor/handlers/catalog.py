@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import trio
 
-from snowpea.config import choice
-from snowpea.config.credentials import split_secrets
-from snowpea.config.endpoint import LOCAL_SERVERS, Vendor
 from snowpea.config.errors import ConfigError
-from snowpea.config.model_edits import as_if_configured
-from snowpea.config.snapshot import Snapshot, key_variable_in
-from snowpea.config.vendors import VENDORS
+from snowpea.config.models import choice
+from snowpea.config.models.edits import as_if_configured
+from snowpea.config.models.endpoint import LOCAL_SERVERS, Vendor
+from snowpea.config.models.vendors import VENDORS
+from snowpea.config.settings.credentials import split_secrets
+from snowpea.config.settings.snapshot import Snapshot, key_variable_in
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import catalog, models
 from snowpea.rpc.methods.sessions import Accepted, Prompt

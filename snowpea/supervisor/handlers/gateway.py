@@ -1,7 +1,7 @@
 import contextlib
 from typing import TYPE_CHECKING
 
-from snowpea.config import editing
+from snowpea.config.settings import editing
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import gateway
 from snowpea.rpc.methods.base import Ok

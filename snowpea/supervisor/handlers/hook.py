@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from snowpea.config.file_rules import FileRules
+from snowpea.config.projects.file_rules import FileRules
 from snowpea.rpc.methods.hook import HookList, HookRow, ListHooks
 
 if TYPE_CHECKING:

@@ -11,19 +11,19 @@ import trio
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document, merged
-from snowpea.config.layers import MCP_FILE
 from snowpea.config.mcp.editing import edit_entry
 from snowpea.config.mcp.entry import NAME, Entry, parse_entry
 from snowpea.config.mcp.launch import PART, Launch, Origin
 from snowpea.config.mcp.presets import PRESETS
 from snowpea.config.mcp.server import Server
 from snowpea.config.mcp.sources import Sources
-from snowpea.config.validation import spelled_as_known
+from snowpea.config.projects.folders import MCP_FILE
+from snowpea.config.settings.validation import spelled_as_known
 from snowpea.rpc.errors import RpcError
-from snowpea.rpc.mcp import calls
 from snowpea.rpc.methods import mcp
 from snowpea.rpc.methods.base import Ok
 from snowpea.rpc.notifications import McpChanged
+from snowpea.rpc.services import mcp as calls
 from snowpea.supervisor.handlers.skill import announce_commands
 from snowpea.supervisor.mcp import (
     find_server,

@@ -4,13 +4,13 @@ from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
 
-from snowpea.config import choice
-from snowpea.config.choice import Pin, Selection
 from snowpea.config.errors import ConfigError
-from snowpea.config.project import Project
-from snowpea.config.routing import project_routing, routing_of
-from snowpea.config.settings import no_such_profile
-from snowpea.config.snapshot import Snapshot
+from snowpea.config.models import choice
+from snowpea.config.models.choice import Pin, Selection
+from snowpea.config.models.routing import project_routing, routing_of
+from snowpea.config.projects.project import Project
+from snowpea.config.settings.schema import no_such_profile
+from snowpea.config.settings.snapshot import Snapshot
 from snowpea.rpc.events import ModelChanged
 from snowpea.rpc.methods import models
 from snowpea.supervisor.sessions.session import Session

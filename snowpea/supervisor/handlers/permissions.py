@@ -3,9 +3,9 @@ from typing import TYPE_CHECKING
 import trio
 from msgspec.structs import replace
 
-from snowpea.config.project import Project
-from snowpea.config.rules import Rule
-from snowpea.config.trust import grant_trust, revoke_trust
+from snowpea.config.permissions.rules import Rule
+from snowpea.config.projects.project import Project
+from snowpea.config.projects.trust import grant_trust, revoke_trust
 from snowpea.rpc.asking import ApprovalRequest, QuestionRequest
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import permissions as methods

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from snowpea.config.search import destination
+from snowpea.config.integrations.search import destination
 from snowpea.rpc.methods import search
 from snowpea.supervisor.sessions.session import Session
 

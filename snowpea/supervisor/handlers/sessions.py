@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 import trio
 
-from snowpea.config.project import existing_directory
+from snowpea.config.projects.folders import existing_directory
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import ModeChanged
 from snowpea.rpc.methods import sessions

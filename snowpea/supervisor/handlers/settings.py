@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 import msgspec
 import trio
 
-from snowpea.config import editing, model_edits
-from snowpea.config.credentials import split_secrets
 from snowpea.config.files import merged, read_document
-from snowpea.config.layers import SETTINGS_FILES
-from snowpea.config.project import Project
-from snowpea.config.settings import ProjectSettings, Settings
-from snowpea.config.validation import spelled_as_known, validate
+from snowpea.config.models import edits as model_edits
+from snowpea.config.projects.folders import SETTINGS_FILES
+from snowpea.config.projects.project import Project
+from snowpea.config.settings import editing
+from snowpea.config.settings.credentials import split_secrets
+from snowpea.config.settings.schema import ProjectSettings, Settings
+from snowpea.config.settings.validation import spelled_as_known, validate
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.base import Ok
 from snowpea.rpc.methods.models import (

@@ -1,6 +1,6 @@
 from typing import TYPE_CHECKING
 
-from snowpea.config.backends import typed_choice
+from snowpea.config.integrations.backends import typed_choice
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.worktree import OpenedWorktree, OpenWorktree
 

@@ -8,8 +8,8 @@ import trio
 from msgspec import Struct
 
 from snowpea.config.errors import ConfigError
-from snowpea.config.project import find_root
-from snowpea.config.trust import identity_of
+from snowpea.config.projects.folders import find_root
+from snowpea.config.projects.trust import identity_of
 from snowpea.rpc.methods.memory import MemoryScope
 from snowpea.supervisor.store.database import Database
 

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import replace
 
-from snowpea.config import editing
-from snowpea.config.backends import Choice, parse_choice
 from snowpea.config.environment import DEFAULT_UMASK
 from snowpea.config.files import Document
-from snowpea.rpc import pipe, remote
+from snowpea.config.integrations.backends import Choice, parse_choice
+from snowpea.config.settings import editing
+from snowpea.rpc import pipe
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import BackendChanged
 from snowpea.rpc.link import Link, LinkClosed
+from snowpea.rpc.services import remote
 from snowpea.rpc.wire import new_id
 from snowpea.supervisor.parts import Part
 from snowpea.supervisor.processes.service import Service

@@ -20,7 +20,7 @@ _log_writer = trio.CapacityLimiter(1)
 async def checked_channel(daemon: "Daemon", channel: str | None) -> str | None:
     if channel is None or channel.strip().lower() == "log":
         return None
-    from snowpea.config.channels import parse_channel
+    from snowpea.config.integrations.channels import parse_channel
 
     await daemon.gateways.check(channel)
     return str(parse_channel(channel))

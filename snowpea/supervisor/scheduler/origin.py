@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.job import ScheduleJob
 from snowpea.supervisor.scheduler.channels import channel_of

@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct, field, structs
 
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.methods.job import Delivery, JobRow, RunRow, RunStatus
 from snowpea.rpc.wire import iso_time, new_id
 from snowpea.supervisor.scheduler.timetable import Timetable

@@ -7,13 +7,15 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
-from snowpea.config import choice, model_edits
-from snowpea.config.backends import typed_choice
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document
+from snowpea.config.integrations.backends import typed_choice
 from snowpea.config.masking import Masker
-from snowpea.config.project import Project
-from snowpea.config.rules import Rule
+from snowpea.config.models import choice
+from snowpea.config.models import edits as model_edits
+from snowpea.config.models.endpoint import Route
+from snowpea.config.permissions.rules import Rule
+from snowpea.config.projects.project import Project
 from snowpea.rpc.errors import RpcError
 from snowpea.supervisor import agents
 from snowpea.supervisor.scheduler import zones
@@ -128,7 +130,7 @@ async def _model(
     return (chosen and chosen.profile) or name
 
 
-def _is_within_reach(daemon: "Daemon", wanted: choice.Route) -> bool:
+def _is_within_reach(daemon: "Daemon", wanted: Route) -> bool:
     configuration, theirs = daemon.configuration, wanted.endpoint
     snapshot, env = configuration.snapshot, configuration.fixed_environment()
     with contextlib.suppress(ConfigError):

@@ -2,12 +2,12 @@
 
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from snowpea.config import editing
 from snowpea.config.files import Document
-from snowpea.config.layers import SETTINGS_FILES
-from snowpea.config.rules import Rule
-from snowpea.config.settings import RuleSettings
-from snowpea.config.validation import validate
+from snowpea.config.permissions.rules import Rule
+from snowpea.config.projects.folders import SETTINGS_FILES
+from snowpea.config.settings import editing
+from snowpea.config.settings.schema import RuleSettings
+from snowpea.config.settings.validation import validate
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.permissions import RuleScope
 from snowpea.rpc.notifications import SettingsChanged

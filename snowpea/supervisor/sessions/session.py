@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import trio
 from msgspec import Struct, field, structs
 
-from snowpea.config.choice import Route
-from snowpea.config.file_rules import FileRules
-from snowpea.config.project import Project
-from snowpea.config.rules import Mode, Policy, Rule
-from snowpea.config.snapshot import Snapshot
+from snowpea.config.models.endpoint import Route
+from snowpea.config.permissions.rules import Mode, Policy, Rule
+from snowpea.config.projects.file_rules import FileRules
+from snowpea.config.projects.project import Project
+from snowpea.config.settings.snapshot import Snapshot
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import Compacted
 from snowpea.rpc.pipe import Job, Role, SetPolicy

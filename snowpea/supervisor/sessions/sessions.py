@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import trio
 from msgspec.structs import replace
 
-from snowpea.config.choice import pin_for
 from snowpea.config.errors import ConfigError
-from snowpea.config.file_rules import FileRules
-from snowpea.config.project import Project
+from snowpea.config.models.choice import pin_for
+from snowpea.config.projects.file_rules import FileRules
+from snowpea.config.projects.project import Project
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.sessions import Create, Terms
 from snowpea.rpc.methods.system import KeepAliveReason
@@ -24,7 +24,7 @@ from snowpea.supervisor.store import sessions as stored
 from snowpea.supervisor.store import timeline
 
 if TYPE_CHECKING:
-    from snowpea.config.backends import Choice
+    from snowpea.config.integrations.backends import Choice
     from snowpea.supervisor.clients.peer import Peer
     from snowpea.supervisor.daemon import Daemon
 
@@ -112,7 +112,7 @@ class Sessions:
     async def _typed_backend(self, terms: Terms) -> "Choice | None":
         if terms.backend is None:
             return None
-        from snowpea.config.backends import typed_choice
+        from snowpea.config.integrations.backends import typed_choice
 
         return await self._daemon.backends.accept(typed_choice(terms.backend))
 

@@ -3,9 +3,10 @@
 from msgspec.structs import replace
 
 from snowpea.config.environment import check_environment
-from snowpea.config.file_rules import FileRules
-from snowpea.config.project import Project, existing_directory
-from snowpea.config.rules import Rule
+from snowpea.config.permissions.rules import Rule
+from snowpea.config.projects.file_rules import FileRules
+from snowpea.config.projects.folders import existing_directory
+from snowpea.config.projects.project import Project
 from snowpea.rpc.methods.sessions import Terms
 from snowpea.supervisor.sessions.session import Visit
 

@@ -3,9 +3,9 @@
 import apsw
 import msgspec
 
-from snowpea.config.choice import Pin
 from snowpea.config.files import Document
-from snowpea.config.rules import Mode, Rule
+from snowpea.config.models.choice import Pin
+from snowpea.config.permissions.rules import Mode, Rule
 from snowpea.rpc.events import TurnDone
 from snowpea.rpc.methods.sessions import SessionKind
 from snowpea.rpc.wire import now_ms

@@ -8,7 +8,7 @@ import trio
 from msgspec import Struct, field
 
 from snowpea.config.errors import ConfigError
-from snowpea.config.rules import Rule, Tag
+from snowpea.config.permissions.rules import Rule, Tag
 from snowpea.rpc import notifications
 from snowpea.rpc.asking import (
     Answers,

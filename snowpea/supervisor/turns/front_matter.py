@@ -3,13 +3,14 @@
 import trio
 from msgspec.structs import replace
 
-from snowpea.config.choice import Route, choose
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.models import pin_written
 from snowpea.config.extensions.trust import distrust, layer_of
 from snowpea.config.home import Home
-from snowpea.config.rules import Hook
-from snowpea.config.trust import Trust
+from snowpea.config.models.choice import choose
+from snowpea.config.models.endpoint import Route
+from snowpea.config.permissions.rules import Hook
+from snowpea.config.projects.trust import Trust
 from snowpea.rpc.events import Warned
 from snowpea.rpc.pipe import Converse
 from snowpea.supervisor.sessions.session import Session, Setup, Turn

@@ -7,11 +7,12 @@ import msgspec
 import trio
 from msgspec.structs import replace
 
-from snowpea.config.choice import Route, choose
 from snowpea.config.environment import DEFAULT_UMASK
 from snowpea.config.errors import ConfigError
-from snowpea.config.file_rules import FileRules
 from snowpea.config.masking import Masker
+from snowpea.config.models.choice import choose
+from snowpea.config.models.endpoint import Route
+from snowpea.config.projects.file_rules import FileRules
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import Warned
 from snowpea.rpc.methods.sessions import Prompt

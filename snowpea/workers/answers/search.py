@@ -1,7 +1,7 @@
 from snowpea.config.home import Home
 from snowpea.rpc.link import Link
 from snowpea.rpc.methods.search import AskProvider
-from snowpea.rpc.web import Hit
+from snowpea.rpc.services.web import Hit
 from snowpea.workers.web.searching import search
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.places import search_order
 from snowpea.config.home import Home
-from snowpea.config.project import existing_directory, find_root
+from snowpea.config.projects.folders import existing_directory, find_root
 from snowpea.rpc.link import Link
 from snowpea.rpc.methods import skill
 from snowpea.rpc.methods.base import Ok

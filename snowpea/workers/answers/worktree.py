@@ -6,8 +6,7 @@ import shutil
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import Home
-from snowpea.config.layers import SETTINGS_FILES
-from snowpea.config.project import existing_directory, folders_down
+from snowpea.config.projects.folders import SETTINGS_FILES, existing_directory, folders_down
 from snowpea.rpc.link import Link
 from snowpea.rpc.methods.worktree import OpenedWorktree, OpenWorktree
 from snowpea.workers.backends.local import local_backend

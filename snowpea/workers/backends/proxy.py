@@ -9,10 +9,11 @@ from typing import Any
 
 import trio
 
-from snowpea.rpc import pipe, remote
+from snowpea.rpc import pipe
 from snowpea.rpc.backend import LOST_CODE, Files, OutputSink, Process, SignalName
 from snowpea.rpc.events import BackendProgress, Event, Warned
 from snowpea.rpc.link import Link, LinkClosed
+from snowpea.rpc.services import remote
 from snowpea.workers.records import Learned
 
 _LOST = "the backend was closed, or its service died"

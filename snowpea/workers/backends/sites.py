@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, cast
 import trio
 from msgspec.structs import replace
 
-from snowpea.config.rules import Policy, Rule
+from snowpea.config.permissions.rules import Policy, Rule
 from snowpea.rpc import pipe
 from snowpea.rpc.backend import Backend
 from snowpea.rpc.errors import RpcError
@@ -13,7 +13,7 @@ from snowpea.workers.backends.local import LocalBackend
 from snowpea.workers.permissions.gate import Gate
 
 if TYPE_CHECKING:
-    from snowpea.rpc.remote import Place
+    from snowpea.rpc.services.remote import Place
     from snowpea.workers.backends.proxy import ProxyBackend
     from snowpea.workers.state import SessionState
 

@@ -7,7 +7,7 @@ from snowpea.workers.commands.base import Command, Invocation
 async def backend(call: Invocation) -> str:
     """Show or switch where tools act."""
     if call.args:
-        from snowpea.config.backends import typed_choice
+        from snowpea.config.integrations.backends import typed_choice
 
         config = typed_choice(call.args)
         kind: Any = config.pop("kind")

@@ -1,8 +1,8 @@
 import os
 
-from snowpea.config.channels import parse_channel, parse_platform
-from snowpea.rpc import gateway_words
+from snowpea.config.integrations.channels import parse_channel, parse_platform
 from snowpea.rpc.methods import gateway as methods
+from snowpea.rpc.words import gateways as gateway_words
 from snowpea.workers.commands.base import Command, Invocation, table
 
 

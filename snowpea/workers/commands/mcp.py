@@ -13,7 +13,7 @@ PATIENCE_SEC = 25  # less than the supervisor waits for a command
 
 async def mcp(call: Invocation) -> str:
     """List, add, test or change MCP servers; `/mcp help` has the verbs."""
-    from snowpea.rpc.mcp import verbs
+    from snowpea.rpc.words import mcp as verbs
 
     async def send(method: str, params: dict[str, Any]) -> Any:
         place = {} if method == "mcp.catalog" else {"sessionId": call.session_id}

@@ -9,10 +9,10 @@ from snowpea.config.mcp.catalogue import ListedPrompt
 from snowpea.config.mcp.names import prefix_of
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link
-from snowpea.rpc.mcp.calls import GetPrompt
 from snowpea.rpc.methods.catalog import CommandRow
 from snowpea.rpc.methods.mcp import Usable
 from snowpea.rpc.pipe import CommandOutcome, Converse, ExecuteCommand, UserInput
+from snowpea.rpc.services.mcp import GetPrompt
 from snowpea.workers.commands.mcp import PATIENCE_SEC
 from snowpea.workers.mcp import as_text, catalogue_of
 

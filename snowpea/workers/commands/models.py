@@ -1,6 +1,6 @@
 from typing import cast, get_args
 
-from snowpea.config.endpoint import Effort
+from snowpea.config.models.endpoint import Effort
 from snowpea.rpc.methods import models as methods
 from snowpea.rpc.methods.settings import SetSettings
 from snowpea.workers.commands.base import Command, Invocation, table

@@ -2,7 +2,7 @@ import itertools
 import re
 from typing import cast, get_args
 
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods import permissions as methods
 from snowpea.rpc.methods.hook import ListHooks

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from snowpea.config.home import Home
-from snowpea.config.tool_names import MCP_PREFIX
+from snowpea.config.permissions.tool_names import MCP_PREFIX
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link
 from snowpea.rpc.methods.catalog import CommandRow, ListCommands

@@ -21,8 +21,8 @@ _MAX_CHARACTERS = 20_000
 
 async def schedule(call: Invocation) -> str:
     """Run a task later or regularly, in a session of its own."""
-    from snowpea.rpc import job_words
     from snowpea.rpc.methods import job
+    from snowpea.rpc.words import jobs as job_words
 
     match call.args.split(maxsplit=2):
         case [] | ["list"]:

@@ -15,7 +15,7 @@ from snowpea.config.extensions.places import (
     search_order,
     stamp_of,
 )
-from snowpea.config.tool_names import SKILL_TOOL
+from snowpea.config.permissions.tool_names import SKILL_TOOL
 from snowpea.rpc.events import Warned
 from snowpea.workers.extensions.presence import SKILL_PROBLEMS, SKILLS_TOPIC
 from snowpea.workers.notes.cache import keep, recall

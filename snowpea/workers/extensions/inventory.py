@@ -9,9 +9,9 @@ from snowpea.config.extensions.plugins import COMPONENTS, Plugin
 from snowpea.config.extensions.skills import load_skills
 from snowpea.config.extensions.trust import hooks_of
 from snowpea.config.files import Document
-from snowpea.config.hooks import read_hooks
 from snowpea.config.mcp.entry import describe_servers
-from snowpea.config.rules import Hook
+from snowpea.config.permissions.hooks import read_hooks
+from snowpea.config.permissions.rules import Hook
 from snowpea.rpc.methods.skill import Installation, SkillRow
 
 

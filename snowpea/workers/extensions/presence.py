@@ -2,8 +2,12 @@
 
 import os
 
-from snowpea.config.layers import MCP_FILE, claude_state_file, personal_folders
-from snowpea.config.project import folders_down
+from snowpea.config.projects.folders import (
+    MCP_FILE,
+    claude_state_file,
+    folders_down,
+    personal_folders,
+)
 from snowpea.workers.state import SessionState
 
 SKILLS_TOPIC, MCP_TOPIC = "skills", "mcp"

@@ -5,7 +5,7 @@ import re
 
 from snowpea.config.extensions.skills import Skill
 from snowpea.config.extensions.template import Command, filled
-from snowpea.config.tool_names import COUNTERPARTS, our_name
+from snowpea.config.permissions.tool_names import COUNTERPARTS, our_name
 from snowpea.rpc.events import Warned
 from snowpea.workers.extensions.references import referenced
 from snowpea.workers.state import SessionState

@@ -1,12 +1,12 @@
 """Using a skill in a session: its rules, hooks and model, and where its instructions go."""
 
-from snowpea.config.claude_rules import gate_rules
 from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.skills import Skill, load_skill
 from snowpea.config.extensions.template import with_variables
 from snowpea.config.extensions.trust import distrust, layer_of
-from snowpea.config.rules import Rule
-from snowpea.config.trust import Trust
+from snowpea.config.permissions.claude_rules import gate_rules
+from snowpea.config.permissions.rules import Rule
+from snowpea.config.projects.trust import Trust
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import Warned
 from snowpea.rpc.pipe import AdoptSkill

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 import trio
 
-from snowpea.config.hooks import fingerprint
 from snowpea.config.paths import is_within
-from snowpea.config.rules import Hook
+from snowpea.config.permissions.hooks import fingerprint
+from snowpea.config.permissions.rules import Hook
 from snowpea.rpc.backend import Backend, Stream
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import Warned

@@ -8,7 +8,7 @@ import msgspec
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import write_atomically
-from snowpea.config.tool_names import claude_input, claude_names
+from snowpea.config.permissions.tool_names import claude_input, claude_names
 from snowpea.workers.conversation import AssistantMessage, Message, ToolCall, ToolMessage
 from snowpea.workers.hooks.ruling import GENERAL_AGENT, Use
 from snowpea.workers.state import SessionState

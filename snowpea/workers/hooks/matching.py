@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from snowpea.config.claude_rules import gate_rules
-from snowpea.config.rules import Hook
-from snowpea.config.tool_names import claude_names, subject_of
+from snowpea.config.permissions.claude_rules import gate_rules
+from snowpea.config.permissions.rules import Hook
+from snowpea.config.permissions.tool_names import claude_names, subject_of
 from snowpea.workers.hooks.replies import name_of
 from snowpea.workers.hooks.ruling import Use
 from snowpea.workers.state import SessionState

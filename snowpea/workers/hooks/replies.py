@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from snowpea.config.rules import Hook
+from snowpea.config.permissions.rules import Hook
 from snowpea.config.text import one_line
 from snowpea.workers.hooks.ruling import Ruling
 

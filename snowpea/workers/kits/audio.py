@@ -1,6 +1,6 @@
 from msgspec.structs import astuple, replace
 
-from snowpea.config.engines import Job, device_command, is_local, settings_of
+from snowpea.config.integrations.engines import Job, device_command, is_local, settings_of
 from snowpea.rpc.events import AudioSpoken
 from snowpea.rpc.methods.audio import Language, SpokenText, Voice
 from snowpea.workers.media import sources, speech

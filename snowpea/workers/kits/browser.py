@@ -4,10 +4,10 @@ from typing import Annotated
 import httpx
 from msgspec import Meta
 
-from snowpea.config import chromium
+from snowpea.config.integrations import chromium
 from snowpea.config.network.url import is_web_address
-from snowpea.config.tool_names import names_tool
-from snowpea.rpc import browser
+from snowpea.config.permissions.tool_names import names_tool
+from snowpea.rpc.services import browser
 from snowpea.workers.state import SessionState
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 from snowpea.workers.tools.images import show_image

@@ -11,8 +11,8 @@ from snowpea.config.mcp.launch import Launch
 from snowpea.config.mcp.names import prefix_of
 from snowpea.config.mcp.server import Server
 from snowpea.rpc.errors import RpcError
-from snowpea.rpc.mcp import calls
 from snowpea.rpc.methods.mcp import Usable
+from snowpea.rpc.services import mcp as calls
 from snowpea.workers.conversation import ToolSpec
 from snowpea.workers.mcp import as_text, catalogue_of
 from snowpea.workers.permissions.access import Access

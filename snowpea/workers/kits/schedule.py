@@ -4,11 +4,11 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from snowpea.config.rules import Mode
-from snowpea.rpc import job_words
+from snowpea.config.permissions.rules import Mode
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.methods.base import Method, Result
 from snowpea.rpc.methods.job import CancelJob, ListJobs, ScheduleJob
+from snowpea.rpc.words import jobs as job_words
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 
 _SPECS = '"in 10 minutes", "tomorrow at 9am", "every 2h", "weekdays at 17:30", or cron'

@@ -9,9 +9,9 @@ from typing import Annotated
 import httpx
 from msgspec import Meta
 
-from snowpea.config.tool_names import subject_of
+from snowpea.config.permissions.tool_names import subject_of
 from snowpea.rpc.methods import search
-from snowpea.rpc.web import ReadDocument, Reading
+from snowpea.rpc.services.web import ReadDocument, Reading
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 from snowpea.workers.web.download import Download

@@ -7,10 +7,10 @@ import httpx
 import msgspec
 import trio
 
-from snowpea.config.engines import Engine
+from snowpea.config.integrations.engines import Engine
 from snowpea.config.masking import Masker
 from snowpea.config.network.transport import cause_in_words, host_and_port
-from snowpea.config.sections.web import WebSettings
+from snowpea.config.settings.sections.web import WebSettings
 from snowpea.workers.media.spending import Meter, usage_of
 from snowpea.workers.providers.complaints import VendorError
 from snowpea.workers.tools.base import ToolError

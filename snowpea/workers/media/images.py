@@ -6,8 +6,8 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from snowpea.config.attachments import image_type
-from snowpea.config.engines import Engine
-from snowpea.config.sections.web import WebSettings
+from snowpea.config.integrations.engines import Engine
+from snowpea.config.settings.sections.web import WebSettings
 from snowpea.workers.media.api import decoded, post, retrieve
 from snowpea.workers.media.spending import Meter
 from snowpea.workers.tools.base import ToolError

@@ -11,7 +11,7 @@ from contextlib import asynccontextmanager
 
 import trio
 
-from snowpea.config.engines import PLACEHOLDER
+from snowpea.config.integrations.engines import PLACEHOLDER
 from snowpea.config.masking import Masker
 from snowpea.rpc.backend import Stream
 from snowpea.rpc.methods.audio import MAX_SOUND_SEC

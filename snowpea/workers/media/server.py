@@ -8,7 +8,7 @@ import trio
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.files import Document
-from snowpea.config.snapshot import Snapshot, load_snapshot
+from snowpea.config.settings.snapshot import Snapshot, load_snapshot
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.events import Usage
 from snowpea.workers.mcp import call_tool

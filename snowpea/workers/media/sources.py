@@ -2,8 +2,8 @@
 
 from msgspec.structs import replace
 
-from snowpea.config.engines import Engine, Job, engine_for
-from snowpea.config.snapshot import load_snapshot
+from snowpea.config.integrations.engines import Engine, Job, engine_for
+from snowpea.config.settings.snapshot import load_snapshot
 from snowpea.rpc.backend import MAX_READ_BYTES
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.tools import paths

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from snowpea.config.engines import Engine
+from snowpea.config.integrations.engines import Engine
 from snowpea.rpc.methods.audio import Spoken
 from snowpea.workers.media import programs
 from snowpea.workers.media.api import decoded, post

@@ -6,7 +6,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from snowpea.config.engines import Engine
+from snowpea.config.integrations.engines import Engine
 from snowpea.rpc.events import Usage, Warned
 from snowpea.workers.providers import gemini, openai
 from snowpea.workers.providers.base import Reply

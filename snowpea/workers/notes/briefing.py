@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterable
 
 from snowpea.config.paths import below
-from snowpea.config.project import folders_down
-from snowpea.config.rules import Mode
+from snowpea.config.permissions.rules import Mode
+from snowpea.config.projects.folders import folders_down
 from snowpea.workers.notes.instructions import Instructions
 from snowpea.workers.state import SessionState
 

@@ -4,8 +4,8 @@ import os
 import re
 from typing import TYPE_CHECKING
 
-from snowpea.config.layers import claude_home
 from snowpea.config.paths import is_within
+from snowpea.config.projects.folders import claude_home
 from snowpea.rpc.events import Warned
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.records import BYTES_IN_A_TOKEN, characters_in

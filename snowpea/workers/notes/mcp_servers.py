@@ -9,8 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from snowpea.config.extensions.plugins import MANIFESTS
-from snowpea.config.layers import MCP_FILE, claude_state_file
-from snowpea.config.project import folders_down
+from snowpea.config.projects.folders import MCP_FILE, claude_state_file, folders_down
 from snowpea.rpc.events import Warned
 from snowpea.rpc.pipe import CallMethod
 from snowpea.workers.extensions.index import places_of

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from snowpea.config.rules import Rule, Tag
+from snowpea.config.permissions.rules import Rule, Tag
 
 
 class Access(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from snowpea.config.home import Home
 from snowpea.config.paths import is_within
-from snowpea.config.rules import Mode, Policy, Rule, Tag
+from snowpea.config.permissions.rules import Mode, Policy, Rule, Tag
 from snowpea.rpc.backend import Backend
 from snowpea.workers.permissions.access import Access, Verdict
 from snowpea.workers.permissions.paths import PathRules, exact_rules, followed

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from snowpea.config.paths import below
-from snowpea.config.rules import MAX_PATTERN_CHARS, Rule
+from snowpea.config.permissions.rules import MAX_PATTERN_CHARS, Rule
 from snowpea.rpc.backend import Backend
 
 MAX_RESOLVED_PATHS = 256  # each costs a round trip on a remote backend

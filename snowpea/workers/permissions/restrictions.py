@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from snowpea.config.rules import Rule
-from snowpea.config.tool_names import COMMIT_TOOL, names_tool
+from snowpea.config.permissions.rules import Rule
+from snowpea.config.permissions.tool_names import COMMIT_TOOL, names_tool
 from snowpea.rpc.backend import Backend
 from snowpea.workers.permissions.access import Access
 from snowpea.workers.permissions.paths import PathRules, with_links_followed

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.workers.providers.reading import ReplyReader
 from snowpea.workers.providers.terms import Fields
 from snowpea.workers.providers.writing import RequestWriter

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.workers.conversation import AssistantMessage, Image, Prefix, ToolCall, ToolMessage
 from snowpea.workers.providers.adapter import Adapter
 from snowpea.workers.providers.calls import CallIds, legal_arguments, legal_name

@@ -8,7 +8,7 @@ import re
 from msgspec import Struct
 from msgspec.structs import replace
 
-from snowpea.config.endpoint import Endpoint, WireFormat
+from snowpea.config.models.endpoint import Endpoint, WireFormat
 from snowpea.workers.providers.text import Json
 
 EFFORT = "effort"  # stands for the field in which the wire format takes it

@@ -12,7 +12,7 @@ from datetime import UTC
 import httpcore
 import trio
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.config.network.url import Url
 from snowpea.workers.providers import complaints
 from snowpea.workers.providers.base import FailureKind, ProviderError

@@ -6,7 +6,7 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.workers.conversation import AssistantMessage, Image, Prefix, ToolCall, ToolMessage
 from snowpea.workers.providers.adapter import Adapter
 from snowpea.workers.providers.base import Reply

@@ -8,8 +8,8 @@ import httpcore
 import trio
 
 from snowpea import __version__
-from snowpea.config.endpoint import Endpoint
 from snowpea.config.errors import ConfigError
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.config.network import KEEP_ALIVE_SEC
 from snowpea.config.network.proxy import proxy_for
 from snowpea.config.network.tls import context_for

@@ -8,7 +8,7 @@ import msgspec
 import trio
 from msgspec import Struct, field
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.config.network.url import Url
 from snowpea.workers.providers.adapter import Adapter
 from snowpea.workers.providers.base import ModelInfo

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 from msgspec import Struct
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.workers.conversation import AssistantMessage, Message, ToolCall
 from snowpea.workers.providers.dialects import wire_of
 from snowpea.workers.providers.text import Json, encode

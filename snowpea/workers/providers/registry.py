@@ -4,7 +4,7 @@ import importlib
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from snowpea.config.endpoint import Endpoint, WireFormat
+from snowpea.config.models.endpoint import Endpoint, WireFormat
 from snowpea.workers.providers.adapter import Adapter
 from snowpea.workers.providers.base import ModelInfo, Provider
 from snowpea.workers.providers.dialects import wire_of

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import trio
 
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.workers.conversation import Message, Prefix
 from snowpea.workers.providers.adapter import Adapter
 from snowpea.workers.providers.base import Reply, TextSink

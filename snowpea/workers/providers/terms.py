@@ -7,7 +7,7 @@ from typing import NamedTuple, get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from snowpea.config.endpoint import Effort, Endpoint
+from snowpea.config.models.endpoint import Effort, Endpoint
 from snowpea.workers.conversation import AssistantMessage, Message, Prefix
 from snowpea.workers.providers.dialects import EFFORT, dialect_of, family_of
 from snowpea.workers.providers.text import Json

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from snowpea.config.attachments import image_type
-from snowpea.config.endpoint import Endpoint
+from snowpea.config.models.endpoint import Endpoint
 from snowpea.workers.conversation import (
     AssistantMessage,
     Image,

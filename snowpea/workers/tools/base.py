@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct, field
 
-from snowpea.config.rules import Tag
+from snowpea.config.permissions.rules import Tag
 from snowpea.rpc.asking import Answer, Question
 from snowpea.rpc.backend import Kind
 from snowpea.rpc.backend import Stream as Stream

@@ -2,7 +2,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from snowpea.config.tool_names import our_name
+from snowpea.config.permissions.tool_names import our_name
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext, ToolError
 
 

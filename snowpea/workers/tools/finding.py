@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from snowpea.config.settings import ALWAYS_ENABLED
+from snowpea.config.settings.schema import ALWAYS_ENABLED
 from snowpea.workers.tools.base import Outcome, Tool, ToolContext
 from snowpea.workers.tools.offers import Offer
 

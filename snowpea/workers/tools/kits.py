@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 from msgspec import Struct
 
-from snowpea.config.sections import browser, media, memory, web
-from snowpea.config.settings import Settings
+from snowpea.config.settings.schema import Settings
+from snowpea.config.settings.sections import browser, media, memory, web
 from snowpea.workers.tools.offers import Offer, offer_of
 
 # Why the named tool is inactive, given the settings and the session's environment.

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from snowpea.config.rules import Tag
+from snowpea.config.permissions.rules import Tag
 from snowpea.workers.conversation import ToolSpec
 from snowpea.workers.tools.base import Tool, ToolError
 

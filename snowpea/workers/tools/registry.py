@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 
-from snowpea.config.settings import Settings
+from snowpea.config.settings.schema import Settings
 from snowpea.rpc.pipe import Role
 from snowpea.workers.conversation import ToolSpec
 from snowpea.workers.tools.asking import AskUser

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from snowpea.config.tool_names import MCP_PREFIX
+from snowpea.config.permissions.tool_names import MCP_PREFIX
 from snowpea.rpc.pipe import Converse, Role
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.tools.finding import ToolSearch, ToolUse

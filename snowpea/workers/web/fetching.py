@@ -18,7 +18,7 @@ from snowpea.config.network.addresses import (
 from snowpea.config.network.proxy import proxy_for
 from snowpea.config.network.transport import cause_in_words
 from snowpea.config.network.url import is_web_address
-from snowpea.config.sections.web import WebSettings
+from snowpea.config.settings.sections.web import WebSettings
 from snowpea.workers.tools.base import ToolError
 from snowpea.workers.web.download import HEADERS, Download, download
 

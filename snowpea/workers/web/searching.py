@@ -12,15 +12,20 @@ import trio
 
 from snowpea.config.environment import DEFAULT_UMASK
 from snowpea.config.errors import ConfigError
+from snowpea.config.integrations.search import (
+    PROVIDERS,
+    SNIPPET_CHARS,
+    SearchProvider,
+    how_to_give_a_key,
+)
 from snowpea.config.masking import Masker
 from snowpea.config.network.proxy import proxy_for
 from snowpea.config.network.transport import cause_in_words
-from snowpea.config.search import PROVIDERS, SNIPPET_CHARS, SearchProvider, how_to_give_a_key
 from snowpea.config.text import one_line
 from snowpea.rpc.errors import RpcError
 from snowpea.rpc.link import Link
 from snowpea.rpc.methods.search import AskProvider
-from snowpea.rpc.web import Hit, SearchEngines
+from snowpea.rpc.services.web import Hit, SearchEngines
 from snowpea.rpc.wire import without_lone_surrogates
 from snowpea.workers.web.download import HEADERS, Download, download
 
@@ -73,7 +78,7 @@ async def _with_ddgs(link: Link, ask: AskProvider) -> list[Hit]:
 async def _over_mcp(link: Link, ask: AskProvider) -> list[Hit]:
     from snowpea.config.mcp.entry import parse_entry
     from snowpea.config.mcp.launch import Origin, Surroundings, prepare_launch
-    from snowpea.rpc.mcp.calls import CallTool
+    from snowpea.rpc.services.mcp import CallTool
 
     name = ask.destination.provider
     around = Surroundings("/", ask.env, DEFAULT_UMASK, ask.settings.mcp.idle_timeout_sec)

@@ -11,7 +11,7 @@ import trio
 
 from snowpea import __version__
 from snowpea.config.network.transport import transport_for
-from snowpea.config.snapshot import checked_url
+from snowpea.config.settings.snapshot import checked_url
 from snowpea.rpc.wire import without_lone_surrogates
 from snowpea.supervisor.gateways.messenger import Access, MessengerError
 

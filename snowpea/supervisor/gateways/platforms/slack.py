@@ -8,8 +8,8 @@ from typing import Annotated, Any, TypeVar
 import trio
 from msgspec import Meta, Struct
 
-from snowpea.config.channels import without_thread
 from snowpea.config.errors import ConfigError
+from snowpea.config.integrations.channels import without_thread
 from snowpea.rpc.wire import now_ms
 from snowpea.supervisor.gateways import markup
 from snowpea.supervisor.gateways.messenger import (

@@ -12,7 +12,7 @@ from snowpea.config.errors import ConfigError
 from snowpea.config.extensions.plugins import MARKETPLACE_FILE, inside, installed_plugins
 from snowpea.config.files import Document, read_document, write_document
 from snowpea.config.home import Home
-from snowpea.config.snapshot import load_snapshot
+from snowpea.config.settings.snapshot import load_snapshot
 from snowpea.rpc.methods.skill import SearchResults
 from snowpea.workers.extensions.inventory import described
 from snowpea.workers.extensions.plugins.fetching import MAX_INDEX_BYTES, Fetcher

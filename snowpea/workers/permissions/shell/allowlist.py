@@ -2,7 +2,7 @@
 
 import re
 
-from snowpea.config.rules import MAX_PATTERN_CHARS, Rule
+from snowpea.config.permissions.rules import MAX_PATTERN_CHARS, Rule
 from snowpea.workers.permissions.shell.options import risky_arguments
 from snowpea.workers.permissions.shell.reach import changes_files
 from snowpea.workers.permissions.shell.syntax import Command

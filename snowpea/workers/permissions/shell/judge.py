@@ -1,6 +1,6 @@
 """The gate's verdicts on command lines."""
 
-from snowpea.config.rules import Policy
+from snowpea.config.permissions.rules import Policy
 from snowpea.rpc.backend import Backend
 from snowpea.workers.permissions.access import Verdict
 from snowpea.workers.permissions.paths import with_links_followed

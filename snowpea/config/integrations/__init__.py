@@ -1,0 +1,1 @@
+"""What features reach outside snowpea, and how the user names each such thing."""

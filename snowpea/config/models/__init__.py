@@ -1,0 +1,1 @@
+"""Vendors, their models and prices, and which of them a session uses."""

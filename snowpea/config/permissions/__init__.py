@@ -1,0 +1,1 @@
+"""Modes, rules and hooks, in our syntax and in Claude Code's."""

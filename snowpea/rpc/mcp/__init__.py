@@ -1,1 +1,0 @@
-"""What the MCP service answers, and the verbs that `snowpea mcp` and `/mcp` share."""

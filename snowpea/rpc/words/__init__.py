@@ -1,0 +1,1 @@
+"""What people type and read, where a subcommand and a slash command share it."""
