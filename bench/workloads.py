@@ -65,7 +65,7 @@ def _summarise(values, failures):
 
 WORKLOADS = {
     "turn": Workload("one headless turn, a one-word answer", Trial, 15),
-    "fresh": Workload("one headless turn in a new home", Fresh, 9),
+    "fresh": Workload("one headless turn in a new home", Fresh, 21),
     "shell30": Workload("a turn of 30 shell rounds", Trial, 7, rounds=30),
     "stream20k": Workload("an answer of 20,000 deltas", Trial, 7, deltas=["word "] * 20_000),
     "fleet16": Workload("16 runs at once, 3 shell rounds each", Trial, 3, runs=16, rounds=3),

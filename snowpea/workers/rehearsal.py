@@ -34,7 +34,6 @@ OFTEN_USED = (
     "snowpea.rpc.methods.agent",
     "snowpea.workers.children",
     "snowpea.workers.permissions.shell.judge",
-    "snowpea.workers.providers.anthropic",
     "snowpea.workers.providers.openai_responses",
     "snowpea.workers.notes.agents",
     "snowpea.workers.notes.mcp_servers",

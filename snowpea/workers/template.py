@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import importlib
 import os
 import resource
 import select
@@ -24,6 +25,11 @@ from snowpea.workers.tools.registry import specs
 EXIT_GRACE_SEC = 2
 REHEARSE_AFTER_SEC = 0.5  # of quiet, so that a first turn does not wait for it
 REHEARSE_AFTER_WORKERS = 4  # when it is never quiet
+FIRST_TURN_MODULES = (
+    "snowpea.config.integrations.chromium",
+    "snowpea.workers.providers.anthropic",
+    "snowpea.workers.providers.openai_chat",
+)
 
 
 def main(home_path: str, descriptor_limit: str) -> NoReturn:
@@ -37,7 +43,7 @@ def serve(home: Home, control: socket.socket) -> NoReturn:
     build = build_id()
     gc.disable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # the kernel reaps them
-    specs()  # made while the supervisor is still starting, and not in the first turn
+    _prepare_first_turn()
     until_rehearsal = REHEARSE_AFTER_WORKERS
     while request := _next_request(control):
         order, connection = request
@@ -61,6 +67,13 @@ def serve(home: Home, control: socket.socket) -> NoReturn:
                 until_rehearsal = 0
                 _rehearse(home)
     _outlive_workers()
+
+
+def _prepare_first_turn() -> None:
+    """Done while the supervisor is still starting."""
+    specs()
+    for name in FIRST_TURN_MODULES:
+        importlib.import_module(name)
 
 
 def _next_request(control: socket.socket) -> tuple[TemplateOrder, socket.socket] | None:
