@@ -418,11 +418,3 @@ def test_a_known_key_in_a_prompt_is_masked(sp, model):
     done = sp.run("-c", "-", "--json", input=f"the log says {key}")
     assert "the log says" in done.stdout
     assert key not in done.stdout + model.requests[0].body.decode()
-
-
-def test_a_prompt_that_powershell_saved_is_read_as_text(sp, model, tmp_path):
-    (path := tmp_path / "prompt.txt").write_text("Fix the café\r\nmenu", encoding="utf-16")
-    model.script(Reply("done"))
-    with path.open("rb") as file:
-        assert sp.run("-c", "-", stdin=file).returncode == 0
-    assert "Fix the café\nmenu" in model.requests[0].user_texts[-1]

@@ -47,9 +47,7 @@ def prompt_params(options: Namespace) -> Json:
         raise UsageError("standard input can be read only once")
     text = options.prompt
     if text == "-":
-        data = _read("-", 4 * MAX_PROMPT_CHARS)
-        encoding = "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-        text = data.decode(encoding, "replace").replace("\r\n", "\n")
+        text = _read("-", 4 * MAX_PROMPT_CHARS).decode("utf-8-sig", "replace").replace("\r\n", "\n")
     if len(text) > MAX_PROMPT_CHARS:
         raise UsageError(f"the prompt is longer than {MAX_PROMPT_CHARS} characters")
     return {
