@@ -278,3 +278,19 @@ def test_no_engine_and_no_shell_are_clear_errors(sp, engine, tmp_path):
     sp.env["DOCKER_HOST"] = f"unix://{tmp_path}/none"
     assert f"no engine answers at unix://{tmp_path}/none" in failure(contained(sp))
     assert not (sp.project / "ran").exists()
+
+
+@pytest.mark.parametrize("victim", ["supervisor", "service"])
+def test_a_write_that_meets_a_crash_leaves_no_staged_file(sp, engine, victim):
+    session = contained(sp, DEBIAN)  # busybox's shell would run its own mv
+    slow_mv = f'#!/bin/sh\ntouch {sp.project}/moving; sleep 1; exec /bin/mv "$@"\n'
+    make_files(sp.project, {"mv": slow_mv})
+    sh(session, "cp mv /.snowpea/first/ && chmod +x /.snowpea/first/mv")
+    supervisor = psutil.Process(sp.daemon_pid())
+    [service] = [each for each in supervisor.children() if each.cmdline()[-1:] == ["docker"]]
+    sp.model.script(Reply(calls=[Call("write_file", path="a", content="new")]), Reply("done"))
+    session.prompt()
+    wait_until((sp.project / "moving").exists)
+    {"supervisor": supervisor, "service": service}[victim].kill()
+    wait_until(lambda: not engine.container_of(session.id))
+    assert not list(sp.project.glob("*.tmp"))

@@ -1,12 +1,13 @@
 import os
 import stat
 import subprocess
+import sys
 
 import pytest
 
 from snowpea.config.masking import MASK
 from snowpea.scripted import Call, Reply
-from tests.harness import payloads
+from tests.harness import payloads, wait_until
 from tests.subagents.cast import cast
 from tests.tools.helpers import SECRET, error, make_files, output
 
@@ -184,3 +185,15 @@ def test_a_secret_is_neither_shown_in_a_diff_nor_replaced_by_its_mask(sp, sessio
     events = session.calls(Call("edit_file", path=".env", old="DEBUG=0", new="DEBUG=1"))
     assert f" TOKEN={MASK}\n" in payloads(events, "diff")[0]["patch"]
     assert (sp.project / ".env").read_text() == f"TOKEN={SECRET}\nDEBUG=1\n"
+
+
+def test_a_writer_that_is_killed_leaves_no_staged_file(tmp_path):
+    dying = f"""
+import os, trio
+from snowpea.workers.backends.local import LocalBackend
+os.replace = lambda staged, path: (print(staged, flush=True), os.kill(os.getpid(), 9))
+trio.run(lambda: LocalBackend(None, {{}}).write({str(tmp_path / "a b")!r}, b"new", replacing=None))
+"""
+    killed = subprocess.run([sys.executable, "-c", dying], capture_output=True, text=True)
+    assert killed.returncode == -9 and killed.stdout.startswith(f"{tmp_path}/.snowpea-")
+    wait_until(lambda: not list(tmp_path.glob("*.tmp")))

@@ -45,3 +45,10 @@ fi
 
 echo "ready $ids $home"
 while read -r _; do :; done
+
+# A write that is cut off would leave its staged file in the project.
+for _ in 1 2 3; do
+  set -- /tmp/.snowpea-*.writing
+  [ -e "$1" ] || break
+  sleep 1
+done

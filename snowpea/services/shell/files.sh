@@ -65,7 +65,8 @@ links_and_owner() { stat "$option" "$format" "$1" | { read -r _ _ links who _ &&
 put() (
   folder=${1%/*}/ staged=${1%/*}/$4
   [ -d "$folder" ] || mkdir -p "$folder" || exit
-  trap 'rm -f "$staged"' EXIT
+  trap 'rm -f "$staged" "$scratch.writing"' EXIT
+  true 2>/dev/null >"$scratch.writing" # a container's keeper waits for that to go
   swap=yes
   if [ -z "$2" ]; then
     touch "$staged" || exit

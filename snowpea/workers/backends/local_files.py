@@ -34,11 +34,17 @@ def read_file(path: str, offset: int, limit: int) -> bytes:
         os.close(descriptor)
 
 
-async def write_file(path: str, data: bytes, replacing: bytes | None, new_mode: int) -> None:
+def staging_path(path: str) -> str:
+    return f"{os.path.dirname(path)}/.snowpea-{os.urandom(6).hex()}.tmp"
+
+
+async def write_file(
+    path: str, staged: str, data: bytes, replacing: bytes | None, new_mode: int
+) -> None:
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
     async with _locked(folder):
-        _write_if_unchanged(path, data, replacing, new_mode)
+        _write_if_unchanged(path, staged, data, replacing, new_mode)
 
 
 @asynccontextmanager
@@ -57,19 +63,21 @@ async def _locked(folder: str) -> AsyncIterator[None]:
         os.close(descriptor)
 
 
-def _write_if_unchanged(path: str, data: bytes, replacing: bytes | None, new_mode: int) -> None:
+def _write_if_unchanged(
+    path: str, staged: str, data: bytes, replacing: bytes | None, new_mode: int
+) -> None:
     current = read_file(path, 0, len(replacing or b"") + 1) if os.path.lexists(path) else None
     if current != replacing:
         raise FileChangedError(f"{path!r} was changed by something else")
     if current is None:
-        _swap_in(path, data, new_mode, None)
+        _swap_in(path, staged, data, new_mode, None)
         return
     # Opening it first makes a read-only file refuse, which a rename would not.
     with open(path, "r+b", buffering=0) as file:
         status = os.fstat(file.fileno())
         if status.st_nlink == 1:
             try:
-                _swap_in(path, data, 0o600, status)
+                _swap_in(path, staged, data, 0o600, status)
                 return
             except OSError as error:
                 if error.errno not in _CANNOT_SWAP:
@@ -77,18 +85,17 @@ def _write_if_unchanged(path: str, data: bytes, replacing: bytes | None, new_mod
         _overwrite(file.fileno(), data, len(current))
 
 
-def _swap_in(path: str, data: bytes, mode: int, old: os.stat_result | None) -> None:
-    temporary = f"{os.path.dirname(path)}/.snowpea-{os.urandom(6).hex()}.tmp"
-    descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+def _swap_in(path: str, staged: str, data: bytes, mode: int, old: os.stat_result | None) -> None:
+    descriptor = os.open(staged, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
     try:
         _write_at(descriptor, data, 0)
         if old:
             os.fchown(descriptor, old.st_uid, old.st_gid)
-            shutil.copystat(path, temporary)  # the mode, and extended attributes such as ACLs
+            shutil.copystat(path, staged)  # the mode, and extended attributes such as ACLs
             os.utime(descriptor)
-        os.replace(temporary, path)
+        os.replace(staged, path)
     except BaseException:
-        os.unlink(temporary)
+        os.unlink(staged)
         raise
     finally:
         os.close(descriptor)

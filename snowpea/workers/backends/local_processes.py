@@ -19,8 +19,12 @@ SURVIVOR_POLL_SEC = 0.1
 MAX_READ_GROUPS = 96  # each takes two descriptors, and macOS allows 256
 _PIPE_BYTES = 1 << 16
 
-# Each line replaces the list of living groups. The input ends when the worker does.
-_WATCHER = "trap '' HUP INT TERM; while read -r line; do groups=$line; done; kill -KILL $groups"
+# A line replaces the list of living groups, or the staged file. The input ends with the worker.
+_WATCHER = """trap '' HUP INT TERM
+while read -r line; do case $line in /*) staged=$line ;; *) groups=$line ;; esac; done
+kill -KILL $groups
+[ ! -e "$staged" ] || command -p rm -f "$staged"
+"""
 _DISCARDER = "exec 3<&0; command -p cat <&3 &"
 
 
@@ -127,9 +131,7 @@ class ProcessGroups:
         stdin: bytes,
         sink: OutputSink,
     ) -> LocalProcess:
-        if self._watcher is None:
-            _stop_ignoring_signals()
-            self._watcher = _start_watcher()
+        self._need_watcher()
         with ExitStack() as child_ends, ExitStack() as our_ends:
             stdout, child_stdout = _pipe(our_ends, child_ends)
             stderr, child_stderr = _pipe(our_ends, child_ends)
@@ -154,6 +156,11 @@ class ProcessGroups:
             self._nursery.start_soon(_feed, feed, stdin)
         self._nursery.start_soon(self._follow, process, stdout, stderr, sink)
         return process
+
+    def remove_if_we_die(self, path: str) -> None:
+        if path.startswith("/") and "\n" not in path:  # the watcher would take the rest for groups
+            self._need_watcher()
+            self._tell_watcher(os.fsencode(path) + b"\n")
 
     def close(self) -> None:
         for process in self._followed:
@@ -183,7 +190,12 @@ class ProcessGroups:
             process.abandon()
             self._followed.discard(process)
 
-    def _tell_watcher(self) -> None:
+    def _need_watcher(self) -> None:
+        if self._watcher is None:
+            _stop_ignoring_signals()
+            self._watcher = _start_watcher()
+
+    def _tell_watcher(self, also: bytes = b"") -> None:
         if self._watcher is None:
             return
         if self._watcher.poll() is not None:
@@ -191,7 +203,7 @@ class ProcessGroups:
         assert self._watcher.stdin
         groups = " ".join(f"-{each.pid}" for each in self._followed if not each.gone.is_set())
         with suppress(BrokenPipeError):
-            self._watcher.stdin.write(f"{groups}\n".encode())
+            self._watcher.stdin.write(f"{groups}\n".encode() + also)
 
 
 def _start_watcher() -> subprocess.Popen[bytes]:
