@@ -40,7 +40,6 @@ class DockerRemote(ShellBackend):
     async def close(self) -> None:
         container, self._container = self._container, None
         if container:
-            await self.finish_writing()
             await _remove(container)
             await super().close()
 

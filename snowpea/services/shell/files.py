@@ -29,7 +29,6 @@ from snowpea.services.shell.channel import (
 ANSWER_SEC = 60
 MAX_ANSWER_BYTES = 64 << 20
 LOCK_PATIENCE_SEC = 10
-LAST_WRITE_SEC = 3
 MAX_LINKS = 40
 RECENT_SEC = 3  # the coarsest timestamps, and the doubt about the far clock
 
@@ -49,7 +48,6 @@ class ShellFiles:
         self._open_channel = open_channel
         self._channel: Channel | None = None
         self._turn = trio.Lock()
-        self._write_in_hand = trio.Lock()
         self._mark = os.urandom(8).hex()
         self._scratch = f"/tmp/.snowpea-{os.urandom(8).hex()}"  # `rm -rf /tmp/*` spares it
         self._home: str | None = None
@@ -72,12 +70,6 @@ class ShellFiles:
                 raise failure(complaint, path)
             await self._hang_up()
         raise TimeoutError(f"the backend did not answer within {ANSWER_SEC} s")
-
-    async def finish_writing(self) -> None:
-        """For before the far side is killed, which would leave a staged file there."""
-        with trio.move_on_after(LAST_WRITE_SEC, shield=True):
-            async with self._write_in_hand:
-                pass
 
     async def close(self) -> None:
         await self._hang_up()
@@ -153,7 +145,7 @@ class ShellFiles:
         digest = "" if replacing is None else hashlib.sha256(replacing).hexdigest()
         arguments = quote(path, digest, f"0{new_mode:o}", f".snowpea-{os.urandom(6).hex()}.tmp")
         script = f"content() {content}\nput {arguments}"
-        async with _alone(path), self._write_in_hand:
+        async with _alone(path):
             if await self.ask(script, path):
                 raise FileChangedError(f"{path!r} was changed by something else")
 
