@@ -2,6 +2,7 @@ import os
 import pty
 import select
 import shutil
+import signal
 import threading
 
 import pytest
@@ -14,6 +15,8 @@ from tests.harness import PATIENCE, Snowpea
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell's background job ignores SIGINT, and so would every command that the tests start.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
