@@ -11,7 +11,10 @@ from snowpea.cli.subcommands.common import HomeOption
 from snowpea.cli.terminal import complain
 
 _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
-_LIBRARIES = "on Debian and Ubuntu, apt install libegl1 libxcb-cursor0 libxkbcommon-x11-0"
+_LIBRARIES = (
+    "on Debian and Ubuntu, apt install libegl1 libxcb-cursor0 libxcb-icccm4 libxcb-keysyms1"
+    " libxcb-shape0 libxkbcommon-x11-0"
+)
 
 
 def desktop(
