@@ -1,4 +1,10 @@
-"""What a worker or a service that crashes leaves in the log."""
+"""What a worker or a service leaves in the log when it, or a library, has trouble."""
+
+import socket
+import subprocess
+import sys
+
+import pytest
 
 from snowpea.config.crashes import log_crash
 
@@ -25,3 +31,40 @@ def test_the_log_gets_every_place_and_kind_and_no_secret(capsys):
         "ImportError: no module named docker",
         "ExceptionGroup",
     ]
+
+
+NOISY_LIBRARY = """
+import asyncio, logging, os, threading, warnings
+secret = "-".join(["dummy", "token"])
+
+def fail(*_):
+    raise KeyError(secret)
+
+def be_noisy(*_):
+    logging.getLogger("urllib3").warning("retrying /bot%s", secret)
+    warnings.warn(secret)
+    thread = threading.Thread(target=fail)
+    thread.start(), thread.join()
+    type("Doomed", (), {"__del__": fail})()
+    asyncio.new_event_loop().create_future().set_exception(KeyError(secret))
+    os._exit(0)
+
+import trio
+trio.run = be_noisy
+"""
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "from snowpea.workers.main import main; main('.')",
+        "from snowpea.services.main import main; main('.', 'ssh')",
+    ],
+)
+def test_a_librarys_remarks_reach_the_log_without_their_words(start, tmp_path):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        command = [sys.executable, "-c", NOISY_LIBRARY + start]
+        logged = subprocess.run(command, stdin=theirs, cwd=tmp_path, capture_output=True).stderr
+    assert b"dummy-token" not in logged and logged.count(b"\nKeyError\n") == 3
+    assert b"WARNING at <string>" in logged and b"UserWarning at <string>" in logged

@@ -1,8 +1,12 @@
 """Tracebacks for the log, from processes that do not know every secret and so can mask none."""
 
+import logging
 import sys
+import threading
 import traceback
+import warnings
 from collections.abc import Iterator
+from typing import Any
 
 _ABOUT_CODE = (ImportError, NameError, AttributeError)
 
@@ -10,6 +14,35 @@ _ABOUT_CODE = (ImportError, NameError, AttributeError)
 def log_crash(error: BaseException) -> None:
     """Where it happened, without the messages that may quote a key, a header or a URL."""
     print("".join(_lines(error, set())), end="", file=sys.stderr, flush=True)
+
+
+def withhold_libraries_words() -> None:
+    """Left alone, Python prints their warnings and stray errors to the log, messages and all."""
+    logging.root.addHandler(_Places(logging.WARNING))
+    warnings.showwarning = _log_warning
+    threading.excepthook = lambda stray: _log_if_any(stray.exc_value)
+    sys.unraisablehook = lambda stray: _log_if_any(stray.exc_value)
+
+
+class _Places(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        _log_place(record.levelname, record.pathname, record.lineno)
+        _log_if_any(record.exc_info[1] if record.exc_info else None)
+
+
+def _log_warning(
+    message: object, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any
+) -> None:
+    _log_place(category.__name__, filename, lineno)
+
+
+def _log_place(kind: str, path: str, line: int) -> None:
+    print(f"{kind} at {path}:{line}", file=sys.stderr, flush=True)
+
+
+def _log_if_any(error: BaseException | None) -> None:
+    if error:
+        log_crash(error)
 
 
 def _lines(error: BaseException, seen: set[int]) -> Iterator[str]:

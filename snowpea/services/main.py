@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import trio
 
-from snowpea.config.crashes import log_crash
+from snowpea.config.crashes import log_crash, withhold_libraries_words
 from snowpea.config.environment import SYSTEM_PATH
 from snowpea.config.home import Home
 
@@ -17,6 +17,7 @@ NICENESS = 10  # the supervisor comes first
 def main(home_path: str, kind: str) -> NoReturn:
     try:
         os.nice(NICENESS)
+        withhold_libraries_words()
         os.environ["PATH"] = SYSTEM_PATH
         # The supervisor takes this socket's end for ours, so one copy stays open until then.
         connection = socket.socket(fileno=os.dup(0))

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import trio
 
 from snowpea.config.build import build_id
-from snowpea.config.crashes import log_crash
+from snowpea.config.crashes import log_crash, withhold_libraries_words
 from snowpea.config.home import Home
 from snowpea.rpc import pipe
 from snowpea.rpc.link import Link
@@ -33,6 +33,7 @@ def take_standard_input() -> socket.socket:
 def live(home: Home, connection: socket.socket, ready: pipe.Ready) -> NoReturn:
     try:
         os.nice(NICENESS)
+        withhold_libraries_words()
         # When the template dies, the kernel may hang up on all that it leaves behind.
         signal.signal(signal.SIGHUP, lambda *_: None)
         trio.run(_serve_then_exit, home, Link(connection), ready)
