@@ -40,6 +40,14 @@ def test_profiles_are_added_assigned_and_removed(sp, saved):
     assert (left["default"], left["profiles"]["deep"]["fallback"]) == (None, None)
 
 
+def test_an_assignment_to_a_misspelt_agent_is_pointed_out(sp):
+    sp.run("model", "add", "deep", "openai:large")
+    assert sp.run("model", "assign", "Executor", "deep").stderr == ""
+    misspelt = sp.run("model", "assign", "exector", "deep")
+    assert misspelt.returncode == 0 and "no agent here is called 'exector'" in misspelt.stderr
+    assert sp.run("model", "assign", "exector").stderr == ""
+
+
 @pytest.mark.parametrize("scope", [[], ["--project"]])
 def test_an_unknown_profile_is_rejected(sp, saved, scope):
     for arguments in (["default"], ["assign", "critic"], ["remove"], ["add", "p"]):

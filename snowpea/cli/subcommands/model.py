@@ -7,7 +7,7 @@ from snowpea.cli.exits import UsageError
 from snowpea.cli.inputs import absolute_directory
 from snowpea.cli.subcommands.calling import call
 from snowpea.cli.subcommands.common import Command, HomeOption, JsonOption, Workdir
-from snowpea.cli.terminal import print_json, stdout
+from snowpea.cli.terminal import YELLOW, complain, print_json, stdout
 from snowpea.config.home import Home
 
 
@@ -80,6 +80,14 @@ def assign(agent: str, profile: str | None = None, /, *, place: Place = HOME_SET
     outer, inner = ("models", "agents") if place.project else ("agents", "models")
     done = f"{agent} now uses {profile}" if profile else f"{agent} has no profile of its own"
     place.change(done, "settings.set", patch={outer: {inner: {agent: profile}}})
+    # Not refused, since the agent may be another project's, or be written next.
+    if profile and agent.lower() not in _agent_names(place):
+        complain(f"no agent here is called {agent!r}; `snowpea agents` lists them", YELLOW)
+
+
+def _agent_names(place: Place) -> set[str]:
+    listed = call(Home(place.home), "agent.list", workdir=absolute_directory(place.workdir))
+    return {row["name"].lower() for row in listed["agents"] if row["kind"] == "definition"}
 
 
 def _cells(listed: dict[str, Any], name: str) -> tuple[str, ...]:
