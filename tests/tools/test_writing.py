@@ -187,13 +187,15 @@ def test_a_secret_is_neither_shown_in_a_diff_nor_replaced_by_its_mask(sp, sessio
     assert (sp.project / ".env").read_text() == f"TOKEN={SECRET}\nDEBUG=1\n"
 
 
-def test_a_writer_that_is_killed_leaves_no_staged_file(tmp_path):
+@pytest.mark.parametrize("name", ["a b", "two\nlines", "back\\new\\c%s\\"])
+def test_a_writer_that_is_killed_leaves_no_staged_file(tmp_path, name):
+    folder = tmp_path / name
     dying = f"""
 import os, trio
 from snowpea.workers.backends.local import LocalBackend
 os.replace = lambda staged, path: (print(staged, flush=True), os.kill(os.getpid(), 9))
-trio.run(lambda: LocalBackend(None, {{}}).write({str(tmp_path / "a b")!r}, b"new", replacing=None))
+trio.run(lambda: LocalBackend(None, {{}}).write({str(folder / "a")!r}, b"new", replacing=None))
 """
     killed = subprocess.run([sys.executable, "-c", dying], capture_output=True, text=True)
-    assert killed.returncode == -9 and killed.stdout.startswith(f"{tmp_path}/.snowpea-")
-    wait_until(lambda: not list(tmp_path.glob("*.tmp")))
+    assert killed.returncode == -9 and killed.stdout.startswith(f"{folder}/.snowpea-")
+    wait_until(lambda: not list(folder.iterdir()))

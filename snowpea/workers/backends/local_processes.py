@@ -23,6 +23,7 @@ _PIPE_BYTES = 1 << 16
 _WATCHER = """trap '' HUP INT TERM
 while read -r line; do case $line in /*) staged=$line ;; *) groups=$line ;; esac; done
 kill -KILL $groups
+staged=$(printf %b "$staged")
 [ ! -e "$staged" ] || command -p rm -f "$staged"
 """
 _DISCARDER = "exec 3<&0; command -p cat <&3 &"
@@ -158,9 +159,9 @@ class ProcessGroups:
         return process
 
     def remove_if_we_die(self, path: str) -> None:
-        if path.startswith("/") and "\n" not in path:  # the watcher would take the rest for groups
-            self._need_watcher()
-            self._tell_watcher(os.fsencode(path) + b"\n")
+        line = os.path.abspath(path).replace("\\", "\\\\").replace("\n", "\\n")
+        self._need_watcher()
+        self._tell_watcher(os.fsencode(line) + b"\n")
 
     def close(self) -> None:
         for process in self._followed:
