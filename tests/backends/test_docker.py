@@ -4,6 +4,7 @@ import json
 import os
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 import psutil
 import pytest
@@ -12,6 +13,7 @@ from snowpea.scripted import Call, Reply, ScriptedModel
 from tests.backends.engine import BUSYBOX, DEBIAN, archive, busybox_disk
 from tests.backends.registry import running_registry
 from tests.harness import Snowpea, payloads, reason_of, wait_until
+from tests.subagents.cast import cast
 from tests.tools.helpers import SECRET, error, make_files, output, path_with_only, runs
 
 # It installs any package as a program that prints its own name, and like dpkg it insists on root.
@@ -294,3 +296,30 @@ def test_a_write_that_meets_a_crash_leaves_no_staged_file(sp, engine, victim):
     {"supervisor": supervisor, "service": service}[victim].kill()
     wait_until(lambda: not engine.container_of(session.id))
     assert not list(sp.project.glob("*.tmp"))
+
+
+def test_a_local_session_and_a_contained_one_lose_no_edit_to_one_file(sp):
+    inside, outside = contained(sp, DEBIAN), sp.session()
+    # Between its check and its rename, the container waits until the other has begun to write.
+    waiting_mv = f"""#!/bin/sh
+        touch {sp.project}/moving; until [ -e {sp.project}/go ]; do sleep 0.01; done
+        exec /bin/mv "$@"
+    """
+    make_files(sp.project, {"mv": waiting_mv, "a": "ann\nbob\n"})
+    sh(inside, "cp mv /.snowpea/first/ && chmod +x /.snowpea/first/mv")
+    edits = {name: Call("edit_file", path="a", old=name, new="done") for name in ("ann", "bob")}
+    cast(sp.model, **{name: [Reply(calls=[edit])] for name, edit in edits.items()})
+    inside.prompt("ann")
+    wait_until((sp.project / "moving").exists)
+    outside.prompt("bob")
+    descriptors = Path(f"/proc/{wait_until(lambda: sp.worker_pid(outside.id))}/fd")
+
+    def has_written_or_awaits_the_lock():
+        is_waiting = sp.project in map(Path.resolve, descriptors.iterdir())
+        return is_waiting or "done" in (sp.project / "a").read_text()
+
+    wait_until(has_written_or_awaits_the_lock)
+    (sp.project / "go").touch()
+    results = [payloads(each.finish(), "tool.result")[0] for each in (inside, outside)]
+    assert results[0]["ok"] and (results[1]["ok"] or "stale_file" in results[1]["error"])
+    assert (sp.project / "a").read_text().count("done") == sum(each["ok"] for each in results)

@@ -1,10 +1,14 @@
 """A session's container, made when first needed and again when it is lost."""
 
+import os
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import trio
 
+from snowpea.config.folder_lock import folder_lock
 from snowpea.config.integrations.backends import DockerConfig
+from snowpea.config.paths import is_within
 from snowpea.rpc.services.remote import Place
 from snowpea.services.backends.remote import Tenant
 from snowpea.services.docker.container import Container
@@ -42,6 +46,16 @@ class DockerRemote(ShellBackend):
         if container:
             await _remove(container)
             await super().close()
+
+    async def put(self, path: str, content: str, replacing: bytes | None, new_mode: int) -> None:
+        """A local session may be writing there too, since the working directory is the host's."""
+        folder = os.path.dirname(path)
+        async with folder_lock(folder) if self._is_shared(folder) else nullcontext():
+            await super().put(path, content, replacing, new_mode)
+
+    def _is_shared(self, folder: str) -> bool:
+        shared = [self._container.place.workdir] if self._container else []
+        return is_within(os.path.realpath(folder), *shared)
 
     async def _execute(self, argv: Sequence[str]) -> Channel:
         if not self._container:

@@ -1,18 +1,13 @@
 """Reading that never hangs, and writing that changes nothing but a file's content."""
 
 import errno
-import fcntl
 import os
 import shutil
 import stat
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
 
-import trio
-
+from snowpea.config.folder_lock import folder_lock
 from snowpea.rpc.backend import FileChangedError
 
-LOCK_PATIENCE_SEC = 2
 _BLOCK_BYTES = 1 << 16
 # The folder is closed to us, the owner cannot be kept, or the file is a mount point.
 _CANNOT_SWAP = (errno.EACCES, errno.EPERM, errno.EINVAL, errno.EROFS, errno.EBUSY, errno.EXDEV)
@@ -43,24 +38,8 @@ async def write_file(
 ) -> None:
     folder = os.path.dirname(path)
     os.makedirs(folder, exist_ok=True)
-    async with _locked(folder):
+    async with folder_lock(folder):
         _write_if_unchanged(path, staged, data, replacing, new_mode)
-
-
-@asynccontextmanager
-async def _locked(folder: str) -> AsyncIterator[None]:
-    """Keep other sessions' writes out. A lock that cannot be had does not stop the work."""
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        with trio.move_on_after(LOCK_PATIENCE_SEC), suppress(OSError):
-            while True:
-                with suppress(BlockingIOError):
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    break
-                await trio.sleep(0.002)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _write_if_unchanged(
