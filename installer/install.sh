@@ -87,14 +87,20 @@ is_usable() {
   [ -z "${PYTHON:-}" ] || [ "$its" = "$(identity_of "$python")" ]
 }
 
+make_environment() {
+  "$python" -I -m venv --clear "$environment" ||
+    fail "$python cannot make an environment; install uv, or on Debian, python3-venv"
+  # Python 3.11 adds setuptools, which would then run a hook whenever snowpea starts.
+  run_pip uninstall --yes setuptools 2>/dev/null
+}
+
 install_package() {
   if command -v uv >/dev/null; then
     is_usable || uv venv --quiet --clear --no-config --python "$python" "$environment"
     uv pip install --quiet --no-config --compile-bytecode --python "$environment/bin/python" \
       --reinstall-package snowpea-agent "$1"
   else
-    { is_usable && run_pip --version >/dev/null 2>&1; } || "$python" -I -m venv --clear "$environment" ||
-      fail "$python cannot make an environment; install uv, or on Debian, python3-venv"
+    { is_usable && run_pip --version >/dev/null 2>&1; } || make_environment
     # pip takes an equal version number for the same code.
     [ ! -e "$environment/bin/snowpea" ] || run_pip install --force-reinstall --no-deps "$1"
     run_pip install "$1"

@@ -16,9 +16,10 @@ import sys
 
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import OWN_NAMES, WAIT_VARIABLE, Home
+from snowpea.config.trimming import import_trimmed
 
 MAX_DESCRIPTORS = 65_536
-SHARED_MODULES = ("snowpea.rpc.link", "h11", "encodings.idna")
+SHARED_MODULES = ("msgspec", "trio", "snowpea.rpc.link", "h11", "encodings.idna")
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
@@ -121,7 +122,7 @@ def _respect_other_uses(home: Home) -> None:
 def _fork_template(home: Home, closing: tuple[int, ...]) -> tuple[int, socket.socket]:
     """What both processes need is imported once, and the rest side by side."""
     for name in SHARED_MODULES:
-        __import__(name)
+        import_trimmed(name)
 
     gc.freeze()
     control, theirs = socket.socketpair()
@@ -133,6 +134,7 @@ def _fork_template(home: Home, closing: tuple[int, ...]) -> tuple[int, socket.so
         control.close()
         for descriptor in closing:
             os.close(descriptor)
+        import_trimmed("httpcore")
         from snowpea.workers.template import serve
 
         serve(home, theirs)

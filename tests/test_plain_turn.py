@@ -33,6 +33,19 @@ def test_a_process_of_the_daemon_loads_httpx_without_its_command_line():
     assert "httpx" in modules and not {"click", "rich", "pygments"} & {*modules}
 
 
+def test_libraries_load_without_their_unused_parts_which_others_can_still_import():
+    script = """
+import sys
+from snowpea.config.trimming import import_trimmed
+for library in ("msgspec", "trio", "httpcore"):
+    import_trimmed(library)
+print(*sys.modules)
+import anyio, typing_extensions, trio._dtls
+assert trio._dtls.DTLSEndpoint"""
+    modules = {*subprocess.check_output([sys.executable, "-c", script], text=True).split()}
+    assert "httpcore" in modules and not {"anyio", "h2", "typing_extensions"} & modules
+
+
 @pytest.mark.parametrize("place", ["home", "project"])
 def test_the_model_hears_of_the_first_mcp_server_and_of_the_last_ones_going(sp, place):
     session, file = sp.session(trust=True), getattr(sp, place) / ".mcp.json"

@@ -13,6 +13,7 @@ from snowpea.workers.providers.text import Json
 
 EFFORT = "effort"  # stands for the field in which the wire format takes it
 SKIP_SIGNATURE = "skip_thought_signature_validator"  # Google's own stand-in
+OPENAI_URL = re.compile(r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)")
 OPENAI_UNREASONING = r"^(ft:)?(gpt-[34]|chatgpt)|^gpt-.*-chat"
 
 
@@ -162,5 +163,4 @@ def family_of(endpoint: Endpoint) -> Family:
 
 
 def _is_at_openai(endpoint: Endpoint) -> bool:
-    at_home = re.match(r"https://(\w+\.)?api\.openai\.com(:443)?(/|$)", endpoint.base_url)
-    return endpoint.vendor.dialect == "openai" and bool(at_home)
+    return endpoint.vendor.dialect == "openai" and bool(OPENAI_URL.match(endpoint.base_url))
