@@ -1,5 +1,6 @@
 """What a worker or a service leaves in the log when it, or a library, has trouble."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -68,3 +69,14 @@ def test_a_librarys_remarks_reach_the_log_without_their_words(start, tmp_path):
         logged = subprocess.run(command, stdin=theirs, cwd=tmp_path, capture_output=True).stderr
     assert b"dummy-token" not in logged and logged.count(b"\nKeyError\n") == 3
     assert b"WARNING at <string>" in logged and b"UserWarning at <string>" in logged
+
+
+def test_a_log_on_a_full_disk_fails_no_library(require):
+    require(os.path.exists("/dev/full"), "/dev/full")
+    script = """
+import logging, os, warnings
+from snowpea.config.crashes import withhold_libraries_words
+withhold_libraries_words()
+logging.warning("one"), warnings.warn("two"), os._exit(7)"""
+    with open("/dev/full", "w") as full:
+        assert subprocess.run([sys.executable, "-c", script], stderr=full).returncode == 7

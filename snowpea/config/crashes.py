@@ -6,6 +6,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 _ABOUT_CODE = (ImportError, NameError, AttributeError)
@@ -13,7 +14,7 @@ _ABOUT_CODE = (ImportError, NameError, AttributeError)
 
 def log_crash(error: BaseException) -> None:
     """Where it happened, without the messages that may quote a key, a header or a URL."""
-    print("".join(_lines(error, set())), end="", file=sys.stderr, flush=True)
+    _write("".join(_lines(error, set())))
 
 
 def withhold_libraries_words() -> None:
@@ -26,18 +27,19 @@ def withhold_libraries_words() -> None:
 
 class _Places(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        _log_place(record.levelname, record.pathname, record.lineno)
+        _write(f"{record.levelname} at {record.pathname}:{record.lineno}\n")
         _log_if_any(record.exc_info[1] if record.exc_info else None)
 
 
 def _log_warning(
     message: object, category: type[Warning], filename: str, lineno: int, *_: Any, **__: Any
 ) -> None:
-    _log_place(category.__name__, filename, lineno)
+    _write(f"{category.__name__} at {filename}:{lineno}\n")
 
 
-def _log_place(kind: str, path: str, line: int) -> None:
-    print(f"{kind} at {path}:{line}", file=sys.stderr, flush=True)
+def _write(text: str) -> None:
+    with suppress(OSError):  # a full disk must not fail the caller
+        print(text, end="", file=sys.stderr, flush=True)
 
 
 def _log_if_any(error: BaseException | None) -> None:
