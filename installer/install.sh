@@ -91,7 +91,7 @@ make_environment() {
   "$python" -I -m venv --clear "$environment" ||
     fail "$python cannot make an environment; install uv, or on Debian, python3-venv"
   # Python 3.11 adds setuptools, which would then run a hook whenever snowpea starts.
-  run_pip uninstall --yes setuptools 2>/dev/null
+  run_pip uninstall --yes setuptools 2>/dev/null || :
 }
 
 install_package() {
