@@ -33,17 +33,25 @@ def test_a_process_of_the_daemon_loads_httpx_without_its_command_line():
     assert "httpx" in modules and not {"click", "rich", "pygments"} & {*modules}
 
 
-def test_libraries_load_without_their_unused_parts_which_others_can_still_import():
-    script = """
-import sys
-from snowpea.config.trimming import import_trimmed
-for library in ("msgspec", "trio", "httpcore"):
-    import_trimmed(library)
-print(*sys.modules)
-import anyio, typing_extensions, trio._dtls
-assert trio._dtls.DTLSEndpoint"""
-    modules = {*subprocess.check_output([sys.executable, "-c", script], text=True).split()}
-    assert "httpcore" in modules and not {"anyio", "h2", "typing_extensions"} & modules
+BOOT = """
+import os, sys
+from snowpea import boot
+
+def before_our_workers_load(event, arguments):
+    if event == "import" and arguments[0] == "snowpea.workers.template":
+        print(*sys.modules, flush=True)
+        import anyio, typing_extensions
+        print("importable", flush=True)
+        os._exit(0)
+
+sys.addaudithook(before_our_workers_load)
+os.waitpid(boot._fork_template(None, closing=())[0], 0)"""
+
+
+def test_the_template_loads_libraries_without_their_unused_parts():
+    modules = {*subprocess.check_output([sys.executable, "-c", BOOT], text=True).split()}
+    assert {"msgspec", "trio", "httpcore", "importable"} <= modules
+    assert not {"anyio", "typing_extensions", "trio._dtls"} & modules
 
 
 @pytest.mark.parametrize("place", ["home", "project"])

@@ -9,7 +9,10 @@ _OPTIONAL = {"msgspec": ("typing_extensions",), "httpcore": ("anyio", "h2", "soc
 
 
 def import_trimmed(library: str) -> None:
-    """What is left out can still be imported afterwards, by those who need it."""
+    """Others can still import what is left out, but the library itself stays without it.
+
+    So in the supervisor trio has no DTLS, and in a forked worker httpx cannot run under asyncio.
+    """
     stand_ins: dict[str, ModuleType | None] = dict.fromkeys(_OPTIONAL.get(library, ()))
     if library == "trio":
         stand_ins["trio._dtls"] = _Hollow("trio._dtls")  # TLS over UDP
