@@ -65,8 +65,8 @@ links_and_owner() { stat "$option" "$format" "$1" | { read -r _ _ links who _ &&
 put() (
   folder=${1%/*}/ staged=${1%/*}/$4
   [ -d "$folder" ] || mkdir -p "$folder" || exit
-  trap 'rm -f "$staged" "$scratch.writing"' EXIT
-  true 2>/dev/null >"$scratch.writing" # a container's keeper waits for that to go
+  trap 'rm -rf "$staged" "$scratch.writing"' EXIT
+  mkdir "$scratch.writing" 2>/dev/null # a container's keeper waits for that to go
   swap=yes
   if [ -z "$2" ]; then
     touch "$staged" || exit
