@@ -7,14 +7,14 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 
 import trio
 
-PATIENCE_SEC = 2
+LOCK_PATIENCE_SEC = 10  # the holder may be sending a file to a container
 
 
 @asynccontextmanager
 async def folder_lock(folder: str) -> AsyncIterator[None]:
     """Keep other sessions' writes out. A lock that cannot be had does not stop the work."""
     with ExitStack() as held:
-        with trio.move_on_after(PATIENCE_SEC), suppress(OSError):
+        with trio.move_on_after(LOCK_PATIENCE_SEC), suppress(OSError):
             held.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY))
             while True:
                 with suppress(BlockingIOError):

@@ -298,28 +298,36 @@ def test_a_write_that_meets_a_crash_leaves_no_staged_file(sp, engine, victim):
     assert not list(sp.project.glob("*.tmp"))
 
 
-def test_a_local_session_and_a_contained_one_lose_no_edit_to_one_file(sp):
-    inside, outside = contained(sp, DEBIAN), sp.session()
+def has_open(pid, folder):
+    with suppress(FileNotFoundError):  # a descriptor was closed meanwhile
+        return folder in map(Path.readlink, Path(f"/proc/{pid}/fd").iterdir())
+
+
+@pytest.mark.parametrize("path", ["old", "new/folder/file"])
+def test_a_local_session_and_a_contained_one_lose_no_write_to_one_file(sp, path):
+    inside, outside, file = contained(sp, DEBIAN), sp.session(), sp.project / path
     # Between its check and its rename, the container waits until the other has begun to write.
     waiting_mv = f"""#!/bin/sh
         touch {sp.project}/moving; until [ -e {sp.project}/go ]; do sleep 0.01; done
         exec /bin/mv "$@"
     """
-    make_files(sp.project, {"mv": waiting_mv, "a": "ann\nbob\n"})
+    make_files(sp.project, {"mv": waiting_mv, "old": "ann bob"})
     sh(inside, "cp mv /.snowpea/first/ && chmod +x /.snowpea/first/mv")
-    edits = {name: Call("edit_file", path="a", old=name, new="done") for name in ("ann", "bob")}
-    cast(sp.model, **{name: [Reply(calls=[edit])] for name, edit in edits.items()})
+
+    def writes(name):
+        if file.exists():
+            return Call("edit_file", path=path, old=name, new=name.upper())
+        return Call("write_file", path=path, content=name.upper())
+
+    cast(sp.model, **{name: [Reply(calls=[writes(name)])] for name in ("ann", "bob")})
     inside.prompt("ann")
     wait_until((sp.project / "moving").exists)
     outside.prompt("bob")
-    descriptors = Path(f"/proc/{wait_until(lambda: sp.worker_pid(outside.id))}/fd")
-
-    def has_written_or_awaits_the_lock():
-        is_waiting = sp.project in map(Path.resolve, descriptors.iterdir())
-        return is_waiting or "done" in (sp.project / "a").read_text()
-
-    wait_until(has_written_or_awaits_the_lock)
+    worker = wait_until(lambda: sp.worker_pid(outside.id))
+    wait_until(
+        lambda: has_open(worker, file.parent) or (file.exists() and "BOB" in file.read_text())
+    )
     (sp.project / "go").touch()
-    results = [payloads(each.finish(), "tool.result")[0] for each in (inside, outside)]
-    assert results[0]["ok"] and (results[1]["ok"] or "stale_file" in results[1]["error"])
-    assert (sp.project / "a").read_text().count("done") == sum(each["ok"] for each in results)
+    ann, bob = (payloads(each.finish(), "tool.result")[0] for each in (inside, outside))
+    assert ann["ok"] and "ANN" in file.read_text()
+    assert "BOB" in file.read_text() if bob["ok"] else "stale_file" in bob["error"]

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 import trio
 
@@ -13,7 +12,7 @@ from snowpea.rpc.services.remote import Place
 from snowpea.services.backends.remote import Tenant
 from snowpea.services.docker.container import Container
 from snowpea.services.shell.backend import ShellBackend
-from snowpea.services.shell.channel import LOST, Channel
+from snowpea.services.shell.channel import LOST, Channel, quote
 
 REMOVAL_SEC = 12
 
@@ -50,7 +49,11 @@ class DockerRemote(ShellBackend):
     async def put(self, path: str, content: str, replacing: bytes | None, new_mode: int) -> None:
         """A local session may be writing there too, since the working directory is the host's."""
         folder = os.path.dirname(path)
-        async with folder_lock(folder) if self._is_shared(folder) else nullcontext():
+        if not self._is_shared(folder):
+            return await super().put(path, content, replacing, new_mode)
+        if replacing is None:  # only a folder that exists can be locked
+            await self.ask(f"mkdir -p {quote(folder)}", path)
+        async with folder_lock(folder):
             await super().put(path, content, replacing, new_mode)
 
     def _is_shared(self, folder: str) -> bool:

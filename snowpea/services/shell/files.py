@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 import trio
 
+from snowpea.config.folder_lock import LOCK_PATIENCE_SEC
 from snowpea.rpc.backend import MAX_READ_BYTES, Entry, FileChangedError, Kind, printed_line
 from snowpea.services.shell.channel import (
     LOST,
@@ -28,7 +29,6 @@ from snowpea.services.shell.channel import (
 
 ANSWER_SEC = 60
 MAX_ANSWER_BYTES = 64 << 20
-LOCK_PATIENCE_SEC = 10
 MAX_LINKS = 40
 RECENT_SEC = 3  # the coarsest timestamps, and the doubt about the far clock
 

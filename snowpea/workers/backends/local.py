@@ -13,8 +13,9 @@ from contextlib import asynccontextmanager, suppress
 
 import trio
 
+from snowpea.config.folder_lock import folder_lock
 from snowpea.rpc.backend import MAX_READ_BYTES, Entry, Kind, OutputSink, Process
-from snowpea.workers.backends.local_files import read_file, staging_path, write_file
+from snowpea.workers.backends.local_files import read_file, staging_path, write_if_unchanged
 from snowpea.workers.backends.local_processes import ProcessGroups
 
 COARSEST_TIMESTAMP_SEC = 2  # FAT's
@@ -104,8 +105,10 @@ class LocalBackend:
         self, path: str, data: bytes, *, replacing: bytes | None, new_mode: int = 0o666
     ) -> None:
         await trio.lowlevel.checkpoint()
-        self._groups.remove_if_we_die(staged := staging_path(path))
-        await write_file(path, staged, data, replacing, new_mode)
+        os.makedirs(folder := os.path.dirname(path), exist_ok=True)
+        async with folder_lock(folder):
+            self._groups.remove_if_we_die(staged := staging_path(path))
+            write_if_unchanged(path, staged, data, replacing, new_mode)
 
     async def read_link(self, path: str) -> str:
         return os.readlink(path)

@@ -5,7 +5,6 @@ import os
 import shutil
 import stat
 
-from snowpea.config.folder_lock import folder_lock
 from snowpea.rpc.backend import FileChangedError
 
 _BLOCK_BYTES = 1 << 16
@@ -33,16 +32,7 @@ def staging_path(path: str) -> str:
     return f"{os.path.dirname(path)}/.snowpea-{os.urandom(6).hex()}.tmp"
 
 
-async def write_file(
-    path: str, staged: str, data: bytes, replacing: bytes | None, new_mode: int
-) -> None:
-    folder = os.path.dirname(path)
-    os.makedirs(folder, exist_ok=True)
-    async with folder_lock(folder):
-        _write_if_unchanged(path, staged, data, replacing, new_mode)
-
-
-def _write_if_unchanged(
+def write_if_unchanged(
     path: str, staged: str, data: bytes, replacing: bytes | None, new_mode: int
 ) -> None:
     current = read_file(path, 0, len(replacing or b"") + 1) if os.path.lexists(path) else None
