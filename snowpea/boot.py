@@ -14,12 +14,12 @@ import socket
 import stat
 import sys
 
+from snowpea.config import trimming
 from snowpea.config.errors import ConfigError
 from snowpea.config.home import OWN_NAMES, WAIT_VARIABLE, Home
-from snowpea.config.trimming import import_trimmed
 
 MAX_DESCRIPTORS = 65_536
-SHARED_MODULES = ("msgspec", "trio", "snowpea.rpc.link", "h11", "encodings.idna")
+SHARED_MODULES = ("snowpea.rpc.link", "h11", "encodings.idna")
 TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/dev/shm")
 
 
@@ -121,8 +121,10 @@ def _respect_other_uses(home: Home) -> None:
 
 def _fork_template(home: Home, closing: tuple[int, ...]) -> tuple[int, socket.socket]:
     """What both processes need is imported once, and the rest side by side."""
+    trimming.import_msgspec()
+    trimming.import_trio()
     for name in SHARED_MODULES:
-        import_trimmed(name)
+        __import__(name)
 
     gc.freeze()
     control, theirs = socket.socketpair()
@@ -134,7 +136,7 @@ def _fork_template(home: Home, closing: tuple[int, ...]) -> tuple[int, socket.so
         control.close()
         for descriptor in closing:
             os.close(descriptor)
-        import_trimmed("httpcore")
+        trimming.import_httpcore()
         from snowpea.workers.template import serve
 
         serve(home, theirs)

@@ -51,7 +51,21 @@ os.waitpid(boot._fork_template(None, closing=())[0], 0)"""
 def test_the_template_loads_libraries_without_their_unused_parts():
     modules = {*subprocess.check_output([sys.executable, "-c", BOOT], text=True).split()}
     assert {"msgspec", "trio", "httpcore", "importable"} <= modules
-    assert not {"anyio", "typing_extensions", "trio._dtls"} & modules
+    assert not {"anyio", "typing_extensions", "trio._dtls", "idna"} & modules
+
+
+def test_trio_starts_no_program_and_loads_ssl_only_when_it_is_used():
+    script = """
+import sys
+from snowpea.config.trimming import import_trio
+sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print("started a program"))
+import_trio()
+import trio.testing
+print("_ssl" in sys.modules)
+import ssl
+stream, _ = trio.testing.memory_stream_pair()
+print(trio.SSLStream(stream, ssl.create_default_context(), server_hostname="a").server_hostname)"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\na\n"
 
 
 @pytest.mark.parametrize("place", ["home", "project"])
