@@ -51,7 +51,8 @@ class DockerRemote(ShellBackend):
         folder = os.path.dirname(path)
         if not self._is_shared(folder):
             return await super().put(path, content, replacing, new_mode)
-        if replacing is None:  # only a folder that exists can be locked
+        # Only a folder that exists can be locked.
+        if not os.path.isdir(folder):  # noqa: ASYNC240
             await self.ask(f"mkdir -p {quote(folder)}", path)
         async with folder_lock(folder):
             await super().put(path, content, replacing, new_mode)
