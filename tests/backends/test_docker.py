@@ -282,12 +282,18 @@ def test_no_engine_and_no_shell_are_clear_errors(sp, engine, tmp_path):
     assert not (sp.project / "ran").exists()
 
 
-@pytest.mark.parametrize("victim", ["supervisor", "service"])
-def test_a_write_that_meets_a_crash_leaves_no_staged_file(sp, engine, victim):
+def contained_with_slow_renames(sp, delay):
+    """Each of its writes makes the file `moving`, and runs `delay` before its rename."""
     session = contained(sp, DEBIAN)  # busybox's shell would run its own mv
-    slow_mv = f'#!/bin/sh\ntouch {sp.project}/moving; sleep 1; exec /bin/mv "$@"\n'
+    slow_mv = f'#!/bin/sh\ntouch {sp.project}/moving; {delay}; exec /bin/mv "$@"\n'
     make_files(sp.project, {"mv": slow_mv})
     sh(session, "cp mv /.snowpea/first/ && chmod +x /.snowpea/first/mv")
+    return session
+
+
+@pytest.mark.parametrize("victim", ["supervisor", "service"])
+def test_a_write_that_meets_a_crash_leaves_no_staged_file(sp, engine, victim):
+    session = contained_with_slow_renames(sp, "sleep 1")
     supervisor = psutil.Process(sp.daemon_pid())
     [service] = [each for each in supervisor.children() if each.cmdline()[-1:] == ["docker"]]
     sp.model.script(Reply(calls=[Call("write_file", path="a", content="new")]), Reply("done"))
@@ -305,14 +311,10 @@ def has_open(pid, folder):
 
 @pytest.mark.parametrize("path", ["old", "new/folder/file"])
 def test_a_local_session_and_a_contained_one_lose_no_write_to_one_file(sp, path):
-    inside, outside, file = contained(sp, DEBIAN), sp.session(), sp.project / path
     # Between its check and its rename, the container waits until the other has begun to write.
-    waiting_mv = f"""#!/bin/sh
-        touch {sp.project}/moving; until [ -e {sp.project}/go ]; do sleep 0.01; done
-        exec /bin/mv "$@"
-    """
-    make_files(sp.project, {"mv": waiting_mv, "old": "ann bob"})
-    sh(inside, "cp mv /.snowpea/first/ && chmod +x /.snowpea/first/mv")
+    inside = contained_with_slow_renames(sp, f"until [ -e {sp.project}/go ]; do sleep 0.01; done")
+    outside, file = sp.session(), sp.project / path
+    make_files(sp.project, {"old": "ann bob"})
 
     def writes(name):
         if file.exists():
